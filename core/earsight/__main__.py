@@ -1,0 +1,3 @@
+from earsight.cli import main
+
+main()

@@ -1,0 +1,41 @@
+"""Random numbers that belong to a scene, not to the batch or the device that it happens to be on."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import torch
+from torch import Tensor
+
+_generators: ContextVar[list[torch.Generator]] = ContextVar("generators")
+
+
+def seed_of(*parts: object) -> int:
+    """A seed that depends on all of `parts`, the same in every process."""
+    return int.from_bytes(hashlib.sha256("/".join(map(str, parts)).encode()).digest()[:7])
+
+
+@contextmanager
+def item_seeds(seeds: Sequence[int]) -> Iterator[None]:
+    """Inside, item i of each `normal` and `uniform` batch follows from `seeds[i]` alone."""
+    token = _generators.set([torch.Generator().manual_seed(seed) for seed in seeds])
+    try:
+        yield
+    finally:
+        _generators.reset(token)
+
+
+def normal(shape: Sequence[int], device: torch.device) -> Tensor:
+    return _draw(torch.randn, shape, device)
+
+
+def uniform(shape: Sequence[int], device: torch.device) -> Tensor:
+    return _draw(torch.rand, shape, device)
+
+
+def _draw(draw: Callable[..., Tensor], shape: Sequence[int], device: torch.device) -> Tensor:
+    generators = _generators.get([])
+    if len(generators) != shape[0]:
+        return draw(tuple(shape), device=device)
+    return torch.stack([draw(tuple(shape[1:]), generator=generator) for generator in generators]).to(device)

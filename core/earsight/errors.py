@@ -1,0 +1,26 @@
+"""Mistakes that a user can mend, each told in one line."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class UserError(ValueError):
+    """A fault in the input. The command line prints it without a traceback."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """Say that `name` is unknown, and what the user may have meant."""
+    choices = list(known)
+    if close := get_close_matches(name, choices, n=1):
+        return f"unknown {what} {name!r}. Did you mean {close[0]!r}?"
+    return f"unknown {what} {name!r}. " + (f"Choose from: {', '.join(choices)}" if choices else "None exist.")
+
+
+@contextmanager
+def blame(place: object) -> Iterator[None]:
+    """Put a place in front of errors raised by code that does not know where its input came from."""
+    try:
+        yield
+    except ValueError as error:
+        raise UserError(f"{place}: {error}") from error

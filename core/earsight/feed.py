@@ -1,0 +1,76 @@
+"""Batches for a model: what its learning steps read, from the cache or else from the data set."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from earsight.cache import Column, cache_limit, clear_cache, code_fingerprint
+from earsight.contracts import Dataset
+from earsight.layering import AUDIO
+from earsight.model import Model
+
+TARGET = "target"
+
+
+class Feed:
+    def __init__(self, dataset: Dataset, options: object, model: Model, device: torch.device) -> None:
+        """`options` is all that the data set was built from."""
+        self.dataset, self.model, self.device = dataset, model, device
+        self._signals = {**model.signals, TARGET: dataset.target}
+        self._columns: dict[str, Column] = {}
+        if dataset.fingerprint is None or not cache_limit():
+            return
+        origin = [options, dataset.fingerprint, _code(dataset), torch.__version__, np.__version__, device.type]
+        history: dict[str, Any] = {AUDIO: [origin, AUDIO]}
+        for name, step in model.steps.items():
+            layer = model.layer(name)
+            if getattr(layer, "deterministic", False) and history.keys() >= set(step.inputs):
+                history[name] = [step.part.filled(), _code(layer), [history[earlier] for earlier in step.inputs]]
+        read = {earlier for name, step in model.steps.items() if name not in history for earlier in step.inputs}
+        # A feature larger than its audio is quicker to compute again than to store.
+        kept = {name if self._signals[name].size <= dataset.source.size else AUDIO for name in read & history.keys()}
+        for name in sorted(kept):
+            label = model.steps[name].part.component.name if name != AUDIO else name
+            self._columns[name] = Column.of(label, history[name], compress=False)
+        self._columns[TARGET] = Column.of(TARGET, [origin, TARGET], compress=True)
+        clear_cache(0.8 * cache_limit(), spare=[column.path for column in self._columns.values()])
+
+    def batch(self, split: str, indices: Sequence[int]) -> dict[str, Tensor]:
+        if not self._columns:
+            return self._fresh(split, indices)
+        stored = {name: column.read(split, indices) for name, column in self._columns.items()}
+        if missing := [index for index in indices if any(index not in found for found in stored.values())]:
+            with torch.no_grad():
+                fresh = self.model.compute(self._fresh(split, missing), self._columns.keys() - {TARGET})
+            for name, found in stored.items():
+                rows = zip(missing, fresh[name].cpu().numpy(), strict=True)
+                if new := {index: _pack(row) for index, row in rows if index not in found}:
+                    self._columns[name].write(split, new)
+                    found.update(new)
+        return {name: self._unpack(name, [found[index] for index in indices]) for name, found in stored.items()}
+
+    def batches(self, split: str, order: Sequence[int], size: int) -> Iterator[tuple[Sequence[int], dict[str, Tensor]]]:
+        for start in range(0, len(order), size):
+            indices = order[start : start + size]
+            yield indices, self.batch(split, indices)
+
+    def _fresh(self, split: str, indices: Sequence[int]) -> dict[str, Tensor]:
+        audio, target = self.dataset.load(split, tuple(indices), self.device)
+        return {AUDIO: audio, TARGET: target}
+
+    def _unpack(self, name: str, rows: list[bytes]) -> Tensor:
+        values = np.stack([np.frombuffer(row, rows[0][:8].strip().decode(), offset=8) for row in rows])
+        return torch.from_numpy(values).view(len(rows), *self._signals[name].shape).to(self.device)
+
+
+def _pack(row: Any) -> bytes:
+    return bytes(row.dtype.str.ljust(8).encode() + row.tobytes())
+
+
+def _code(thing: object) -> list[str]:
+    """The code behind a component: its own package, and earsight's, on which it builds."""
+    packages = {kind.__module__.partition(".")[0] for kind in type(thing).__mro__} - {"abc", "builtins", "torch"}
+    return [code_fingerprint(package) for package in sorted(packages | {"earsight"})]

@@ -1,0 +1,105 @@
+"""A recipe's steps as one module, each sized by the signals before it."""
+
+import inspect
+from collections.abc import Collection, Iterable, Mapping
+from functools import partial
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor, nn
+
+from earsight.errors import UserError, unknown
+from earsight.layering import AUDIO
+from earsight.recipe import Step
+from earsight.registry import resolve
+from earsight.signals import Signal
+
+
+class Batches(Protocol):
+    def __call__(self) -> Iterable[Tensor]:
+        """One more pass over a sample of the training data."""
+
+
+class Copies(nn.ModuleList):
+    """One copy of a component, with its own weights, for each place along an axis."""
+
+    def __init__(self, copies: list[Any], axis: str) -> None:
+        super().__init__(copies)
+        single: Signal = copies[0].output
+        if next(iter(single.axes)) != axis:
+            raise UserError(f"'per: {axis}' needs a component that keeps that axis first, not {single}")
+        self.output = single.evolve(axes={**single.axes, axis: len(copies)})
+
+    def fit(self, batches: Batches) -> None:
+        def sliced(index: int) -> Iterable[Tensor]:
+            return (batch[:, index : index + 1] for batch in batches())
+
+        for index, copy in enumerate(self):
+            getattr(copy, "fit", lambda _: None)(partial(sliced, index))
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return torch.cat([copy(*(x[:, i : i + 1] for x in inputs)) for i, copy in enumerate(self)], dim=1)
+
+
+class Model(nn.Module):
+    def __init__(self, steps: Mapping[str, Step], source: Signal, target: Signal) -> None:
+        super().__init__()
+        self.steps, self.target, self.last = steps, target, list(steps)[-1]
+        self.signals = {AUDIO: source}
+        for name, step in steps.items():
+            module = _build(step, [self.signals[earlier] for earlier in step.inputs], target)
+            self.signals[name] = module.output
+            self.add_module(f"step:{name}", module)  # the prefix frees names such as "train" and "float"
+
+    def layer(self, name: str) -> nn.Module:
+        return self.get_submodule(f"step:{name}")
+
+    def forward(self, audio: Tensor) -> Tensor:
+        return self.compute({AUDIO: audio}, [self.last])[self.last]
+
+    def compute(self, known: Mapping[str, Tensor], wanted: Collection[str]) -> dict[str, Tensor]:
+        """Run just the steps that lie between the values known and those wanted."""
+        values, needed = dict(known), set(wanted)
+        for name in reversed(list(self.steps)):
+            if name in needed and name not in values:
+                needed.update(self.steps[name].inputs)
+        for name, step in self.steps.items():
+            if name not in needed or name in values:
+                continue
+            inputs = [values[earlier] for earlier in step.inputs]
+            if step.part.component.kind in ("feature", "channel"):  # physics stays in float32
+                with torch.autocast(inputs[0].device.type, enabled=False):
+                    values[name] = self.layer(name)(*(value.float() for value in inputs))
+            else:
+                values[name] = self.layer(name)(*inputs)
+        return values
+
+    def transmitted(self) -> str:
+        """The step whose output reaches the receiver: the last of the channel, or else the audio itself."""
+        return [AUDIO, *(name for name, step in self.steps.items() if step.part.component.kind == "channel")][-1]
+
+    def values_sent(self) -> float:
+        """Values that each node or microphone sends in a second."""
+        sent = self.signals[self.transmitted()]
+        return sent.size / sent.shape[0] / self.signals[AUDIO].seconds
+
+
+def count_parameters(module: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in module.parameters())
+
+
+def _build(step: Step, inputs: list[Signal], target: Signal) -> Any:
+    part, axis = step.part, step.per
+    extra = [target] if part.component.kind == "head" else []
+    try:
+        inspect.signature(resolve(part.component)).bind(*inputs, *extra, **part.options)
+    except TypeError as error:
+        message = f"{part.component.name!r} cannot take {len(inputs)} input(s) ({error}). Name them in 'from'."
+        raise UserError(f"{part.place}: {message}") from None
+    if axis is None:
+        return part.build(*inputs, *extra)
+    for signal in inputs:
+        if axis != (first := next(iter(signal.axes))):
+            raise UserError(f"{part.place}.per: {unknown('leading axis', axis, [first])}")
+    singles = [signal.evolve(axes={**signal.axes, axis: 1}) for signal in inputs]
+    return Copies([part.build(*singles, *extra) for _ in range(inputs[0].axes[axis])], axis)

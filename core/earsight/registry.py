@@ -1,0 +1,130 @@
+"""The three plugin hooks, and the registry that they fill. Nothing here imports a component."""
+
+from collections.abc import Iterable, Sequence
+from importlib.metadata import entry_points
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Generic, TypeVar
+
+import attrs
+import pluggy
+
+from earsight.errors import UserError, unknown
+
+STEP_KINDS = ("feature", "encoder", "fusion", "channel", "head")
+
+hookspec = pluggy.HookspecMarker("earsight")
+hookimpl = pluggy.HookimplMarker("earsight")
+
+
+@attrs.frozen
+class Component:
+    """A part that recipes use by name. `target` is "module:Class"."""
+
+    kind: str
+    name: str
+    target: str
+    summary: str = ""
+
+
+@attrs.frozen
+class Command:
+    """A subcommand of `earsight`. `target` is "module:name" of a click command."""
+
+    name: str
+    target: str
+    summary: str = ""
+
+
+class Hooks:
+    @hookspec
+    def earsight_components(self) -> Iterable[Component]:
+        """Yield the plugin's components."""
+        return ()
+
+    @hookspec
+    def earsight_recipes(self) -> Iterable[Path]:
+        """Yield folders of recipes. FOLDER/a/b.yaml gets the name a/b."""
+        return ()
+
+    @hookspec
+    def earsight_commands(self) -> Iterable[Command]:
+        """Yield the plugin's commands."""
+        return ()
+
+
+T = TypeVar("T")
+
+
+class Shelf(Generic[T]):
+    """Things by name. A name that two plugins claim is refused when it is used, and not before."""
+
+    def __init__(self, what: str, problems: list[str]) -> None:
+        self._what, self._problems = what, problems
+        self._claims: dict[str, list[tuple[str, T]]] = {}
+
+    def add(self, name: str, plugin: str, thing: T) -> None:
+        self._claims.setdefault(name, []).append((plugin, thing))
+
+    def items(self) -> list[tuple[str, T]]:
+        return [(name, thing) for name in sorted(self._claims) for _, thing in self._claims[name]]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._claims
+
+    def __getitem__(self, name: str) -> T:
+        if name not in self:
+            raise UserError(" ".join([unknown(self._what, name, sorted(self._claims)), *self._problems]))
+        plugins, things = zip(*self._claims[name], strict=True)
+        if len(things) > 1:
+            raise UserError(f"{' and '.join(plugins)} both supply {name!r}. Uninstall one, or rename it.")
+        thing: T = things[0]
+        return thing
+
+
+class Registry:
+    """Everything that the installed plugins supply, and those in `extra` (modules or objects with hooks)."""
+
+    def __init__(self, extra: Sequence[object] = ()) -> None:
+        self.problems: list[str] = []
+        self.components = Shelf[Component]("component", self.problems)
+        self.recipes = Shelf[Path]("recipe", self.problems)
+        self.commands = Shelf[Command]("command", self.problems)
+        for point in entry_points(group="earsight"):
+            try:
+                self._add(point.module, point.load())
+            except Exception as error:  # one broken plugin must not stop the others
+                self.problems.append(f"The plugin {point.module} did not load: {error!r}.")
+        for plugin in extra:
+            self._add(getattr(plugin, "__name__", type(plugin).__name__), plugin)
+
+    def _add(self, name: str, plugin: object) -> None:
+        # A manager for each plugin, so that every answer and every failure has an owner.
+        manager = pluggy.PluginManager("earsight")
+        manager.add_hookspecs(Hooks)
+        manager.register(plugin)
+        manager.check_pending()
+        for components in manager.hook.earsight_components():
+            for component in components:
+                self.components.add(component.name, name, component)
+        for commands in manager.hook.earsight_commands():
+            for command in commands:
+                self.commands.add(command.name, name, command)
+        for folders in manager.hook.earsight_recipes():
+            for folder in map(Path, folders):
+                for path in folder.rglob("*.yaml"):
+                    self.recipes.add(path.relative_to(folder).with_suffix("").as_posix(), name, path)
+
+    def component(self, name: str, kinds: Sequence[str]) -> Component:
+        component = self.components[name]
+        if component.kind not in kinds:
+            raise UserError(f"{name!r} is a {component.kind}, but this place needs: {', '.join(kinds)}")
+        return component
+
+
+def resolve(thing: Component | Command) -> Any:
+    """Import what a hook named."""
+    try:
+        return resolve_name(thing.target)
+    except Exception as error:
+        raise UserError(f"{thing.name!r} could not be imported from {thing.target}: {error!r}") from error

@@ -1,0 +1,142 @@
+"""A run folder, and what can be done with one."""
+
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from earsight import draws
+from earsight.audio import Samples, array_blocks, windows
+from earsight.contracts import Window
+from earsight.devices import best_device
+from earsight.errors import UserError
+from earsight.experiment import Experiment, assemble, check
+from earsight.files import atomic, read_header, read_json
+from earsight.layering import Overrides, as_text
+from earsight.model import Model
+from earsight.recipe import load_recipe
+from earsight.registry import Registry
+from earsight.report import Table
+from earsight.signals import Signal
+
+FORMAT = 1
+HEADER, RECIPE, TRAINING, METRICS = "run.json", "recipe.yaml", "training.json", "metrics.json"
+BEST, LATEST = "best.pt", "latest.pt"
+
+
+def save_checkpoint(path: Path, state: Mapping[str, Any]) -> None:
+    torch.save(state, buffer := io.BytesIO())  # through memory, so that a full disk is a plain OSError
+    with atomic(path) as stream:
+        stream.write(buffer.getbuffer())
+
+
+def load_checkpoint(path: Path) -> Any:
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:
+        raise UserError(f"{path} is damaged, or is not a checkpoint of plain tensors") from error
+
+
+def load_weights(model: Model, folder: Path) -> None:
+    if not (folder / BEST).exists():
+        raise UserError(f"{folder} has no {BEST} yet. Run the same train command to continue it.")
+    try:
+        model.load_state_dict(load_checkpoint(folder / BEST))
+    except RuntimeError as error:
+        raise UserError(
+            f"the weights in {folder} do not fit this model: {str(error).splitlines()[1].strip()}"
+        ) from error
+
+
+@attrs.frozen
+class Prediction:
+    """One mask or label a window, as indices into `classes`, with each window's (start, end) in seconds."""
+
+    labels: NDArray[Any]
+    times: NDArray[np.float64]
+    classes: tuple[str, ...]
+
+
+class Run:
+    """A trained model. It needs its folder and its plugins, but not its data."""
+
+    def __init__(self, folder: str | Path, registry: Registry | None = None) -> None:
+        self.folder = Path(folder)
+        header = read_header(self.folder / HEADER, "run", FORMAT)
+        self.source, self.target = Signal(**header["source"]), Signal(**header["target"])
+        self.recipe = load_recipe(self.folder / RECIPE, (), registry)
+        self.model, self.task = assemble(self.recipe, self.source, self.target)
+        load_weights(self.model, self.folder)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return dict(read_json(self.folder / METRICS))
+
+    @property
+    def training(self) -> dict[str, Any]:
+        return dict(read_json(self.folder / TRAINING))
+
+    def predict(self, audio: Any, sample_rate: float) -> Prediction:
+        """Predict on audio shaped (channels, samples), at any rate."""
+        labels, times = bytearray(), []  # one buffer: many small arrays would fragment the heap
+        for window in self.stream(array_blocks(audio, sample_rate, self.source)):
+            labels += (last := window.labels.numpy()).tobytes()
+            times.append((window.start, window.end))
+        return Prediction(
+            np.frombuffer(labels, last.dtype).reshape(-1, *last.shape), np.array(times), self.target.classes
+        )
+
+    @torch.no_grad()
+    def stream(self, blocks: Iterable[Samples]) -> Iterator[Window]:
+        """Predict on blocks of (samples, channels) that have the model's channels and rate."""
+        cut, rate = windows(blocks, self.source.axes["time"]), float(self.source.rate)
+        while batch := list(islice(cut, 8)):
+            audio = torch.from_numpy(np.stack([samples for _, _, samples in batch])).to(best_device())
+            # The same channel noise for every window: a result depends on the window's sound alone.
+            with draws.item_seeds([self.recipe.seed] * len(batch)):
+                scores = self.model(audio.contiguous())
+            for (start, end, _), labels, row in zip(batch, self.task.decide(scores).cpu(), scores.cpu(), strict=True):
+                yield Window(start / rate, end / rate, labels, row)
+
+    def experiment(self, overrides: Overrides = ()) -> Experiment:
+        """These weights beside data: their own, or what the overrides make of it."""
+        experiment = check(self.folder / RECIPE, overrides, registry=self.recipe.registry)
+        source, target = experiment.dataset.source, experiment.dataset.target
+        for what, trained, given in (
+            ("the classes", self.target.classes, target.classes),
+            ("the task", self.target.task, target.task),
+            ("the channel count", self.source.shape[0], source.shape[0]),
+            ("the sample rate", self.source.rate, source.rate),
+        ):
+            if trained != given:
+                raise UserError(f"{self.folder} was trained with {what} {trained}, but this data has {given}")
+        load_weights(experiment.model, self.folder)
+        return experiment
+
+
+def load(run: str | Path, *, registry: Registry | None = None) -> Run:
+    return Run(run, registry)
+
+
+def evaluate(run: str | Path | Run, overrides: Overrides = (), *, split: str = "test") -> dict[str, float]:
+    """Score a run's best checkpoint."""
+    return (run if isinstance(run, Run) else Run(run)).experiment(overrides).evaluate(split).metrics
+
+
+def sweep(
+    run: str | Path | Run, key: str, values: Sequence[Any], overrides: Overrides = (), *, split: str = "test"
+) -> Table:
+    """Score a run at each value of one option."""
+    run = run if isinstance(run, Run) else Run(run)
+    settings = [[*as_text(overrides), f"{key}={value}"] for value in values]
+    for setting in settings:  # a bad last value should not waste the others' time
+        run.experiment(setting)
+    scores = [evaluate(run, setting, split=split) for setting in settings]
+    rows = [[str(value), *score.values()] for value, score in zip(values, scores, strict=True)]
+    return Table(f"{split.capitalize()} scores against {key}", [key, *scores[0]], rows)

@@ -1,0 +1,1 @@
+"""The built-in plugins. Each uses the same hooks as an outsider's."""

@@ -1,0 +1,75 @@
+"""Dry sounds, played in their rooms and heard by microphones."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import groupby
+
+import attrs
+import numpy as np
+import torch
+from torch import Tensor
+
+from earsight.audio import Samples
+from earsight_plugins.geometry.camera import Floats
+from earsight_plugins.rooms.general import general_responses, image_order, wall_materials
+from earsight_plugins.rooms.images import LEAD, fast_length, impulse_responses, response_length
+from earsight_plugins.rooms.room import Box, Room
+
+HIGH_PASS_HZ = 10
+
+
+@attrs.frozen
+class Soundscape:
+    """One scene for the ear. Each sound may begin before the recording does; all end with it."""
+
+    box: Box
+    microphones: Floats
+    sources: Floats
+    sounds: Sequence[Samples]
+
+
+def check_room(room: Room, rate: int) -> None:
+    """Refuse at once what would fail, or never end, in some later scene."""
+    if room.is_general:
+        image_order(wall_materials(room, room.smallest()))
+    response_length(room.smallest(), rate)
+
+
+def record(room: Room, scenes: Sequence[Soundscape], samples: int, rate: int, device: torch.device) -> Tensor:
+    """(scene, mic, samples)."""
+    audio, done = torch.empty(len(scenes), len(scenes[0].microphones), samples, device=device), 0
+    for group in _alike(scenes, 1 if device.type == "cpu" or room.is_general else 256):
+        box, microphones = group[0].box, group[0].microphones
+        sources = np.concatenate([scene.sources for scene in group])
+        box.require_inside(microphones, "microphone")
+        box.require_inside(sources, "source")
+        if room.is_general:
+            responses = general_responses(room, box, sources, microphones, rate).to(device)
+        else:
+            responses = impulse_responses(box, *(torch.tensor(x, device=device) for x in (sources, microphones)), rate)
+        sounds = torch.from_numpy(np.stack([sound for scene in group for sound in scene.sounds])).to(device)
+        start = sounds.shape[1] - samples + LEAD
+        # A circular convolution, just long enough that what wraps round misses the part kept.
+        length = fast_length(samples + max(responses.shape[2], start))
+        heard = (
+            torch.fft.rfft(responses, length)
+            * (torch.fft.rfft(sounds, length) * _high_pass(length, rate, device))[:, None]
+        )
+        mixed = torch.stack([each.sum(dim=0) for each in heard.split([len(scene.sources) for scene in group])])
+        audio[done : done + len(group)] = torch.fft.irfft(mixed)[..., start : start + samples]
+        done += len(group)
+    return audio
+
+
+def _alike(scenes: Sequence[Soundscape], most: int) -> Iterator[list[Soundscape]]:
+    """Neighbours that share a room and its microphones, and so can be worked on together."""
+    for _, run in groupby(scenes, key=lambda scene: (scene.box, scene.microphones.tobytes())):
+        alike = list(run)
+        yield from (alike[start : start + most] for start in range(0, len(alike), most))
+
+
+@lru_cache(8)
+def _high_pass(length: int, rate: int, device: torch.device) -> Tensor:
+    """Images all add in phase near 0 Hz, which no real room does. This is a second-order Butterworth, run both ways."""
+    ratio: Tensor = (torch.fft.rfftfreq(length, 1 / rate, device=device) / HIGH_PASS_HZ) ** 4
+    return ratio / (1 + ratio)

@@ -1,0 +1,102 @@
+"""Where the array hangs, and where the objects stand."""
+
+import math
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from earsight import UserError
+from earsight_plugins.geometry.arrays import Point
+from earsight_plugins.geometry.camera import Azimuth, Camera, Floats, rotation
+from earsight_plugins.rooms.room import Box, Metres
+from earsight_plugins.rooms.shapes import Body
+
+WALL_GAP = 0.01
+TRIES = 3000
+
+
+@attrs.frozen
+class Mount:
+    """The array's origin in the room, and the turn of its +x from the room's.
+
+    Without a position it is `height` up the middle of the wall at y = 0, as near as its microphones allow.
+    """
+
+    position: Point | None = None
+    height: Metres = 1.25
+    azimuth: Azimuth = 90.0
+
+
+@attrs.frozen
+class Rig:
+    """An array and its camera in one room."""
+
+    origin: Floats
+    turn: Floats
+    microphones: Floats
+    camera: Camera
+
+    @classmethod
+    def mounted(cls, mount: Mount, positions: Sequence[Point], camera: Camera, box: Box) -> "Rig":
+        turn = rotation(mount.azimuth)
+        offsets = np.array(positions) @ turn.T
+        origin = np.array(mount.position or (box.size[0] / 2, WALL_GAP - offsets[:, 1].min(), mount.height))
+        return cls(origin, turn, origin + offsets, camera)
+
+    def own_axes(self, points: Floats) -> Floats:
+        """Points of the room in the array's frame."""
+        return (points - self.origin) @ self.turn
+
+    @property
+    def eye(self) -> Floats:
+        return self.origin + self.turn @ self.camera.position
+
+    @property
+    def heading(self) -> Floats:
+        """The level direction in which the camera looks."""
+        return self.turn @ rotation(self.camera.azimuth)[:, 0]
+
+
+@attrs.frozen
+class Placed:
+    """A body in the room's metres."""
+
+    foot: Floats
+    spheres: Floats
+    mouth: Floats
+
+
+def place(
+    bodies: Sequence[Body], box: Box, rig: Rig, distance: Sequence[float], spacing: float, rng: np.random.Generator
+) -> list[Placed]:
+    """Stand each body on a uniformly random spot that is in view, at the right distance, and clear of walls and the others."""
+    placed: list[Placed] = []
+    eye, heading = rig.eye, rig.heading
+    for body in bodies:
+        feet = rng.uniform(0, 1, (TRIES, 3)) * (*box.size[:2], 0)
+        depths = (feet - eye) @ heading
+        for foot in feet[(depths >= min(distance)) & (depths <= max(distance))]:
+            if any(math.dist(foot, other.foot) < spacing for other in placed):
+                continue
+            turn = rotation(_facing(body.facing, eye - foot, heading, rng))
+            centres, radii, mouth = foot + body.spheres[:, :3] @ turn.T, body.spheres[:, 3:], foot + turn @ body.mouth
+            inside = (centres - radii)[:, :2].min() > 0 and (centres + radii < box.size).all()
+            if inside and ((mouth > 0) & (mouth < box.size)).all() and rig.camera.sees(rig.own_axes(mouth)):
+                placed.append(Placed(foot, np.hstack([centres, radii]), mouth))
+                break
+        else:
+            raise UserError(
+                f"there is no spot for object {len(placed) + 1} that is inside the room, in the camera's view, "
+                f"{min(distance):g} to {max(distance):g} m ahead and {spacing:g} m from the others. "
+                "Change data.distance, data.objects, data.camera, data.mount or the room."
+            )
+    return placed
+
+
+def _facing(facing: str, to_camera: Floats, heading: Floats, rng: np.random.Generator) -> float:
+    if facing == "camera":
+        return math.degrees(math.atan2(to_camera[1], to_camera[0]))
+    if facing == "side":
+        return math.degrees(math.atan2(heading[1], heading[0])) + (90 if rng.random() < 0.5 else -90)
+    return rng.uniform(-180, 180)

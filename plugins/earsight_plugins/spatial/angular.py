@@ -1,0 +1,56 @@
+"""The first paper's angular spectrum."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from earsight import Signal, UserError
+from earsight.options import Between
+from earsight_plugins.geometry.arrays import microphones_of
+from earsight_plugins.geometry.camera import Azimuth, Elevation, directions
+from earsight_plugins.geometry.steering import Steering, phase_only
+from earsight_plugins.spectral.stft import Length, Stft
+
+
+class AngularSpectrum(nn.Module):
+    """(mic, time) -> (elevation, azimuth): GCC-PHAT over all pairs, steered to a grid of directions.
+
+    Rows and columns run from the first to the second angle of `elevation` and `azimuth`, in
+    degrees; by default as in a picture taken along +x. Frames are pooled by mean or maximum,
+    and each window is scaled to zero mean and unit variance.
+    """
+
+    deterministic = True
+
+    def __init__(
+        self,
+        source: Signal,
+        *,
+        azimuth: tuple[Azimuth, Azimuth] = (90.0, -90.0),
+        elevation: tuple[Elevation, Elevation] = (90.0, -90.0),
+        step: Annotated[float, Between(0.25, 90)] = 1.0,
+        pooling: Literal["mean", "max"] = "mean",
+        window: Length = 512,
+        hop: Length = 256,
+    ) -> None:
+        super().__init__()
+        microphones = microphones_of(source)
+        self.stft, self.pooling = Stft(source, window, hop), pooling
+        rows, columns = (np.linspace(a, b, round(abs(b - a) / step) + 1) for a, b in (elevation, azimuth))
+        if len(rows) * len(columns) < 2:
+            raise UserError("the grid needs at least two directions")
+        towards = directions(columns, rows[:, None]).reshape(-1, 3)
+        self.steering = Steering(microphones, towards, self.stft.frequencies[1:], window / float(source.rate))
+        self.output = source.evolve(axes={"elevation": len(rows), "azimuth": len(columns)}, rate=0, unit="")
+
+    def forward(self, audio: Tensor) -> Tensor:
+        steering = self.steering
+        phases = (phase_only(self.stft(scene))[..., 1:] for scene in audio)
+        if self.pooling == "mean":
+            response = steering(torch.stack([steering.mean_cross_spectra(scene) for scene in phases])).contiguous()
+        else:
+            frames = (scene[steering.first] * scene[steering.second].conj() for scene in phases)
+            response = torch.stack([steering(pairs.transpose(0, 1)).amax(dim=0) for pairs in frames])
+        return nn.functional.layer_norm(response, response.shape[1:], eps=1e-12).view(-1, *self.output.shape)

@@ -1,0 +1,94 @@
+"""Semantic segmentation, scored as in Shelhamer, Long and Darrell's FCN paper."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from earsight import Signal, UserError
+from earsight.contracts import Evaluation, Window
+from earsight.options import Count
+from earsight.report import Block
+from earsight_plugins.tasks.confusion import ConfusionTask, margins, mean_of_defined
+from earsight_plugins.tasks.masks import VOID, mask_grid, read_mask, write_mask
+from earsight_plugins.tasks.timeline import write_timeline
+
+
+def _resizing(before: int, after: int) -> Tensor:
+    """The (after, before) matrix of centred linear interpolation."""
+    return nn.functional.interpolate(torch.eye(before)[None], size=after, mode="linear")[0].T.contiguous()
+
+
+class Segmentation(ConfusionTask):
+    """A class for each pixel. Class 0 is background, and 255 is void: it counts nowhere.
+
+    Scores of any size are resized bilinearly to the mask. The loss is the cross-entropy of the
+    mask's pixels, estimated without bias from every `stride`-th row and column, starting at a
+    random one. A stride of 1 takes them all, and many times as long.
+    """
+
+    criterion, per_class = "mean_iu", "IU"
+
+    def __init__(self, output: Signal, target: Signal, *, stride: Count = 6) -> None:
+        super().__init__(target)
+        if len(output.shape) != 3 or output.shape[0] != len(target.classes):
+            raise UserError(
+                f"masks need scores of (class {len(target.classes)}, y, x), as 'upconv' gives, not {output}"
+            )
+        self.stride = min(stride, *target.shape)
+        self.down, self.across = map(_resizing, output.shape[1:], target.shape)
+
+    def loss(self, scores: Tensor, truths: Tensor) -> Tensor:
+        rows, columns = (slice(start, None, self.stride) for start in torch.randint(self.stride, (2,)).tolist())
+        resized = self.down[rows].to(scores) @ scores @ self.across[columns].T.to(scores)
+        sampled = truths[:, rows, columns].long()
+        total = nn.functional.cross_entropy(resized, sampled, ignore_index=VOID, reduction="sum")
+        return total / (sampled != VOID).sum().clamp(min=1)
+
+    def decide(self, scores: Tensor) -> Tensor:
+        labels = scores.new_zeros((len(scores), *self.target.shape), dtype=torch.uint8)
+        down, across = self.down.to(scores), self.across.T.to(scores)
+        leads = scores - scores[:, :1]
+        # Interpolation cannot lift a class above the background unless it is above it somewhere already.
+        for mask, lead, contenders in zip(labels, leads, (leads.amax(dim=(2, 3)) > 0).tolist(), strict=True):
+            best = scores.new_zeros(())
+            for index in (index for index, contends in enumerate(contenders) if contends):
+                resized = down @ lead[index] @ across
+                torch.maximum(mask, (resized > best).to(torch.uint8) * index, out=mask)
+                best = resized.maximum(best)
+        return labels
+
+    def class_values(self, tally: Tensor) -> Tensor:
+        right, true, predicted = margins(tally)
+        return right / (true + predicted - right)
+
+    def metrics(self, tally: Tensor) -> dict[str, float]:
+        (right, true, _), overlap = margins(tally), self.class_values(tally)
+        return {
+            "pixel_accuracy": mean_of_defined(right.sum() / true.sum()),
+            "mean_accuracy": mean_of_defined(right / true),
+            "mean_iu": mean_of_defined(overlap),
+            "weighted_iu": mean_of_defined((true * overlap).nansum() / true.sum()),
+            "foreground_iu": mean_of_defined(overlap[1:]),
+        }
+
+    def trivial(self, tally: Tensor) -> tuple[str, Tensor]:
+        return "all background", self.always(0, tally)
+
+    def pictures(self, systems: Mapping[str, Evaluation]) -> list[Block]:
+        truths = next(iter(systems.values())).truths
+        return mask_grid(
+            [("truth", truths), *((name, result.labels) for name, result in systems.items())], self.classes
+        )
+
+    def write_windows(self, windows: Iterable[Window], folder: Path) -> str:
+        return write_timeline(windows, self.target, folder)
+
+    def write_target(self, truth: Tensor, folder: Path, stem: str) -> str:
+        write_mask(truth, folder / f"{stem}.png")
+        return f"{stem}.png"
+
+    @staticmethod
+    def read_target(cell: str, folder: Path, target: Signal) -> Tensor:
+        return read_mask(folder / cell, target)

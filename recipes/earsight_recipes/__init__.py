@@ -1,0 +1,11 @@
+"""The built-in recipes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from earsight import hookimpl
+
+
+@hookimpl
+def earsight_recipes() -> Iterator[Path]:
+    yield Path(__file__).parent
