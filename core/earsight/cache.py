@@ -52,6 +52,15 @@ def clear_cache(keep_bytes: float = 0, spare: Iterable[Path] = ()) -> None:
             held -= stat.st_size
 
 
+def has_room() -> bool:
+    try:
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        free = shutil.disk_usage(cache_folder()).free
+    except OSError:
+        return False
+    return free > SPARE_BYTES and sum(stat.st_size for _, stat in columns()) < cache_limit()
+
+
 def files_fingerprint(paths: Iterable[Path]) -> str:
     digest = hashlib.sha256()
     for path in sorted(set(paths)):
@@ -99,12 +108,9 @@ class Column:
 
     def write(self, split: str, values: dict[int, bytes]) -> None:
         rows = [(split, index, zlib.compress(value, 1) if self.compress else value) for index, value in values.items()]
-        with suppress(sqlite3.Error, OSError):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            held = sum(stat.st_size for _, stat in columns())
-            if held >= cache_limit() or shutil.disk_usage(self.path.parent).free < SPARE_BYTES:
-                return
-            with closing(sqlite3.connect(self.path, timeout=30)) as db, db:
-                db.execute("PRAGMA page_size = 65536")
-                db.execute("CREATE TABLE IF NOT EXISTS scenes (split, scene, value, PRIMARY KEY (split, scene))")
-                db.executemany("INSERT OR IGNORE INTO scenes VALUES (?, ?, ?)", rows)
+        if not has_room():
+            return
+        with suppress(sqlite3.Error), closing(sqlite3.connect(self.path, timeout=30)) as db, db:
+            db.execute("PRAGMA page_size = 16384")
+            db.execute("CREATE TABLE IF NOT EXISTS scenes (split, scene, value, PRIMARY KEY (split, scene))")
+            db.executemany("INSERT OR IGNORE INTO scenes VALUES (?, ?, ?)", rows)

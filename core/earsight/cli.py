@@ -12,7 +12,7 @@ import earsight
 from earsight import Registry, UserError
 from earsight.catalogue import catalogue, describe
 from earsight.registry import resolve
-from earsight.report import Block, Picture, Table, drawing, say
+from earsight.report import Block, Table, drawing, save_picture, say
 
 PATH = click.Path(path_type=Path)
 overrides_argument = click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
@@ -90,7 +90,7 @@ def check(recipe: str, overrides: tuple[str, ...], picture: Path | None) -> None
     experiment.outline().show()
     click.echo(experiment.dataset.summary)
     if picture:
-        _save_picture(experiment.dataset.pictures(), picture)
+        save_picture(experiment.dataset.pictures(), picture)
 
 
 @main.command()
@@ -131,7 +131,7 @@ def evaluate(
     key, _, values = sweep.partition("=")
     table = earsight.sweep(run, key, values.split(","), overrides, split=split)
     if picture:
-        _save_picture(_plot(table), picture)
+        save_picture(_plot(table), picture)
     rows = [dict(zip(table.header, row, strict=True)) for row in table.rows]
     return click.echo(json.dumps(rows)) if as_json else table.show()
 
@@ -168,10 +168,3 @@ def _plot(table: Table) -> list[Block]:
         axes.set_ylim(bottom=0)
         axes.legend()
     return blocks
-
-
-def _save_picture(blocks: list[Block], path: Path) -> None:
-    pictures = [block for block in blocks if isinstance(block, Picture)]
-    if not pictures:
-        raise UserError("this data set has no picture to draw")
-    pictures[0].save(path)

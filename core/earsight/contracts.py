@@ -90,3 +90,7 @@ class Task(ABC):
     @abstractmethod
     def write_target(self, truth: Tensor, folder: Path, stem: str) -> str:
         """Store a scene's target in a corpus, and return its cell of the manifest."""
+
+    @staticmethod
+    @abstractmethod
+    def read_target(cell: str, folder: Path, target: Signal) -> Tensor: ...

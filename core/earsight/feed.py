@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from earsight.cache import Column, cache_limit, clear_cache, code_fingerprint
+from earsight.cache import Column, cache_limit, clear_cache, code_fingerprint, has_room
 from earsight.contracts import Dataset
 from earsight.layering import AUDIO
 from earsight.model import Model
@@ -37,6 +37,9 @@ class Feed:
             self._columns[name] = Column.of(label, history[name], compress=False)
         self._columns[TARGET] = Column.of(TARGET, [origin, TARGET], compress=True)
         clear_cache(0.8 * cache_limit(), spare=[column.path for column in self._columns.values()])
+
+    def is_caching(self) -> bool:
+        return bool(self._columns) and has_room()
 
     def batch(self, split: str, indices: Sequence[int]) -> dict[str, Tensor]:
         if not self._columns:

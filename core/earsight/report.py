@@ -14,6 +14,7 @@ import rich.progress
 import rich.table
 from rich.console import Console
 
+from earsight.errors import UserError
 from earsight.files import atomic, write_text
 
 if TYPE_CHECKING:
@@ -49,10 +50,6 @@ class Picture:
     title: str
     png: bytes
 
-    def save(self, path: Path) -> None:
-        with atomic(path) as stream:
-            stream.write(self.png)
-
 
 Block = str | Table | Picture
 
@@ -67,6 +64,17 @@ def drawing(into: list[Block], title: str, width: float, height: float) -> Itera
         yield (figure := Figure(figsize=(width, height), layout="constrained"))
         figure.savefig(png := io.BytesIO(), format="png", dpi=100)
     into.append(Picture(title, png.getvalue()))
+
+
+def save_picture(blocks: Sequence[Block], path: Path) -> None:
+    """Save the first picture among `blocks`."""
+    pictures = [block for block in blocks if isinstance(block, Picture)]
+    if not pictures:
+        raise UserError("there is no picture to draw for this")
+    if path.suffix.lower() != ".png":
+        raise UserError(f"{path}: a picture's name must end in .png")
+    with atomic(path) as stream:
+        stream.write(pictures[0].png)
 
 
 def learning_curves(histories: Mapping[str, Sequence[Mapping[str, float]]], criterion: str) -> Block:
@@ -87,6 +95,11 @@ def write_report(path: Path, title: str, sections: Mapping[str, Sequence[Block]]
     write_text(path, template.render(title=title, sections=sections, base64=base64.b64encode))
 
 
+def hide_progress_bars() -> None:
+    """For processes that share one terminal."""
+    _messages.is_interactive = False
+
+
 def say(message: str) -> None:
     _messages.print(message, soft_wrap=True)
 
@@ -94,6 +107,6 @@ def say(message: str) -> None:
 @contextmanager
 def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
     """A bar with the time left, on a terminal. Call what it yields with the amount done so far."""
-    with rich.progress.Progress(console=_messages, transient=True, disable=not _messages.is_terminal) as bar:
+    with rich.progress.Progress(console=_messages, transient=True, disable=not _messages.is_interactive) as bar:
         task = bar.add_task(label, total=total)
         yield lambda done: bar.update(task, completed=done)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from earsight import draws
 from earsight.audio import Samples, array_blocks, windows
-from earsight.contracts import Window
+from earsight.contracts import Evaluation, Window
 from earsight.devices import best_device
 from earsight.errors import UserError
 from earsight.experiment import Experiment, assemble, check
@@ -27,7 +27,7 @@ from earsight.signals import Signal
 
 FORMAT = 1
 HEADER, RECIPE, TRAINING, METRICS = "run.json", "recipe.yaml", "training.json", "metrics.json"
-BEST, LATEST = "best.pt", "latest.pt"
+BEST, LATEST, TEST = "best.pt", "latest.pt", "test.pt"
 
 
 def save_checkpoint(path: Path, state: Mapping[str, Any]) -> None:
@@ -81,6 +81,9 @@ class Run:
     @property
     def training(self) -> dict[str, Any]:
         return dict(read_json(self.folder / TRAINING))
+
+    def test_result(self) -> Evaluation:
+        return Evaluation(**load_checkpoint(self.folder / TEST))
 
     def predict(self, audio: Any, sample_rate: float) -> Prediction:
         """Predict on audio shaped (channels, samples), at any rate."""

@@ -4,6 +4,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
+import attrs
 import torch
 
 from earsight.contracts import SPLITS
@@ -18,7 +19,19 @@ from earsight.model import count_parameters
 from earsight.recipe import load_recipe
 from earsight.registry import Registry
 from earsight.report import learning_curves, say, write_report
-from earsight.runs import BEST, FORMAT, HEADER, LATEST, METRICS, RECIPE, TRAINING, Run, load_weights
+from earsight.runs import (
+    BEST,
+    FORMAT,
+    HEADER,
+    LATEST,
+    METRICS,
+    RECIPE,
+    TEST,
+    TRAINING,
+    Run,
+    load_weights,
+    save_checkpoint,
+)
 
 
 def train(recipe: str | Path, out: str | Path, overrides: Overrides = (), *, registry: Registry | None = None) -> Run:
@@ -63,7 +76,9 @@ def _complete(experiment: Experiment, name: str, folder: Path, started: float) -
         progress = loop.run()
     load_weights(experiment.model, folder)
     result = experiment.evaluate("test")
+    save_checkpoint(folder / TEST, attrs.asdict(result))
     record = {
+        "data": dataset.summary,
         "parameters": count_parameters(experiment.model),
         "minutes": progress.seconds / 60,
         "scenes_seen": progress.scenes,

@@ -30,7 +30,7 @@ class Capsule:
     def spheres(self) -> Floats:
         """(count, 4) of x, y, z and radius, close enough together to look smooth."""
         first, last = (*self.start, self.radius), (*(self.end or self.start), self.end_radius or self.radius)
-        count = 1 + math.ceil(math.dist(first[:3], last[:3]) / (0.35 * (first[3] + last[3])))
+        count = 1 + math.ceil(math.dist(first[:3], last[:3]) / (0.25 * (first[3] + last[3])))
         return np.linspace(first, last, min(count, MAX_SPHERES + 1))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from earsight import UserError
 
 
-def read_lines(path: Path) -> str:
+def read_text(path: Path) -> str:
     if not path.is_file():
         raise UserError(f"{path}: no such file")
     try:
@@ -19,7 +19,7 @@ def read_lines(path: Path) -> str:
 
 def read_table(path: Path, columns: Sequence[str]) -> list[dict[str, str]]:
     """The rows under the first line that names `columns`, whichever of comma, semicolon or tab divides it."""
-    text = read_lines(path)
+    text = read_text(path)
     for delimiter in ",;\t":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:

@@ -44,31 +44,15 @@ class Stft(nn.Module):
 
 
 class Spectrogram(nn.Module):
-    """(..., time) -> (part, ..., time, frequency): the real and the imaginary part of the spectrum.
-
-    Magnitudes are raised to `exponent` and phases kept; 1 is the plain transform.
-    """
+    """(..., time) -> (part, ..., time, frequency): the real and the imaginary part of the spectrum."""
 
     deterministic = True
 
-    def __init__(
-        self,
-        source: Signal,
-        *,
-        window: Length = 512,
-        hop: Length = 256,
-        exponent: Annotated[float, Between(0, 1)] = 1.0,
-    ) -> None:
+    def __init__(self, source: Signal, *, window: Length = 512, hop: Length = 256) -> None:
         super().__init__()
-        self.stft, self.exponent = Stft(source, window, hop), exponent
+        self.stft = Stft(source, window, hop)
         frames = self.stft.signal("", frequency=window // 2 + 1)
         self.output = frames.evolve(axes={"part": 2, **frames.axes})
 
     def forward(self, audio: Tensor) -> Tensor:
-        return in_pieces(self._parts, audio)
-
-    def _parts(self, audio: Tensor) -> Tensor:
-        parts = torch.view_as_real(self.stft(audio)).movedim(-1, 1).contiguous()
-        if self.exponent == 1:
-            return parts
-        return parts * ((parts.square().sum(dim=1, keepdim=True) + 1e-20).log() * ((self.exponent - 1) / 2)).exp()
+        return in_pieces(lambda piece: torch.view_as_real(self.stft(piece)).movedim(-1, 1).contiguous(), audio)

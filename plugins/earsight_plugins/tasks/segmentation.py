@@ -91,4 +91,4 @@ class Segmentation(ConfusionTask):
 
     @staticmethod
     def read_target(cell: str, folder: Path, target: Signal) -> Tensor:
-        return read_mask(folder / cell, target)
+        return read_mask(folder / cell.replace("\\", "/"), target)

@@ -1,0 +1,53 @@
+"""Both jobs in a few minutes, on sounds that need no download."""
+
+from pathlib import Path
+
+import attrs
+
+import earsight
+from earsight.report import Block, learning_curves, write_report
+
+
+@attrs.frozen
+class Job:
+    folder: str
+    heading: str
+    introduction: str
+    recipe: str
+    share: float  # of the minutes
+    overrides: tuple[str, ...]
+
+
+JOBS = (
+    Job(
+        "seeing",
+        "A picture from sound alone",
+        "Four microphones listen for two seconds, and the model draws what a camera between them would see.",
+        "seeing/bilinear",
+        0.85,
+        ("data.scenes.train=8000", "data.scenes.validation=200", "data.scenes.test=400"),
+    ),
+    Job(
+        "blinky",
+        "A sound from blinking lights",
+        "Three devices turn what they hear into the brightness of an LED, and the model names the sound from video.",
+        "blinky/power",
+        0.15,
+        ("data.scenes.train=1500", "data.scenes.validation=150", "data.scenes.test=300", "train.schedule=cycle"),
+    ),
+)
+
+
+def demo(out: str | Path = "earsight-demo", minutes: float = 4.0) -> Path:
+    """Train for `minutes` in all, and return the report's path."""
+    sections: dict[str, list[Block]] = {}
+    for job in JOBS:
+        budget = round(job.share * minutes, 4)
+        run = earsight.train(job.recipe, Path(out) / job.folder, [*job.overrides, f"train.minutes={budget}"])
+        sections[job.heading] = [
+            f"{job.introduction} This is a reduced run of {job.recipe}: {budget:.2g} minutes, on made-up voices.",
+            *run.experiment().findings(job.recipe, run.test_result()),
+            learning_curves({job.recipe: run.training["history"]}, run.task.criterion),
+        ]
+    write_report(report := Path(out) / "report.html", "earsight demo", sections)
+    return report
