@@ -92,7 +92,7 @@ class Occlusion(_OverTime):
 
 
 class Crosstalk(nn.Module):
-    """(..., led, time) -> (..., colour, time): y = M x, for a device with LEDs of several colours. Put it after `light`.
+    """(..., led, time) -> (..., colour, time): y = M x, for LEDs of several colours. Put it after `light`.
 
     `matrix` has a row for each colour of the camera and a column for each LED. Without one, each
     LED has its own colour and spills `leak` of its light evenly into the others.

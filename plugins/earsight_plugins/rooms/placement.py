@@ -70,7 +70,7 @@ class Placed:
 def place(
     bodies: Sequence[Body], box: Box, rig: Rig, distance: Sequence[float], spacing: float, rng: np.random.Generator
 ) -> list[Placed]:
-    """Stand each body on a uniformly random spot that is in view, at the right distance, and clear of walls and the others."""
+    """Stand each body on a uniformly random spot: in view, at the right distance, clear of walls and others."""
     placed: list[Placed] = []
     eye, heading = rig.eye, rig.heading
     for body in bodies:

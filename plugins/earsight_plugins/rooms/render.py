@@ -21,7 +21,7 @@ def _runs(starts: Tensor, stops: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _pixels(middle: Tensor, half: Tensor, focal_length: float, count: int) -> tuple[Tensor, Tensor]:
-    """The start and stop of the pixels whose centres lie within `half` of `middle`, both slopes towards the left or up."""
+    """Start and stop of the pixels whose centres are within `half` of `middle`: slopes to the left, or up."""
     start, stop = ((count - 1) / 2 - focal_length * (middle + side * half) for side in (1, -1))
     return start.ceil().clamp(0, count).long(), (stop.floor() + 1).clamp(0, count).long()
 

@@ -68,7 +68,7 @@ def make_bank(description: str, recordings: Sequence[Recording]) -> Bank:
 
 
 def excerpt(clip: Samples, length: int, lead: int, rng: np.random.Generator) -> Samples:
-    """`length` samples that hold at least half the energy of the clip's fullest stretch, after `lead` of what went before."""
+    """`length` samples with at least half the energy of the clip's fullest stretch, after `lead` earlier ones."""
     frame = max(length // 200, 1)
     energies = np.square(clip[: len(clip) // frame * frame]).reshape(-1, frame).sum(axis=1, dtype=np.float64)
     running = np.concatenate([[0], energies.cumsum()])

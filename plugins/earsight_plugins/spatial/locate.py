@@ -30,7 +30,7 @@ WEAKEST = 0.3  # of the strongest source; anything fainter is more likely a refl
 
 @attrs.frozen
 class Location:
-    """`directions` are {"azimuth", "elevation"} in degrees, strongest first. `limits` is what the array cannot resolve."""
+    """Each direction is {"azimuth", "elevation"}, strongest first. `limits` is what the array cannot resolve."""
 
     directions: list[dict[str, float]]
     limits: list[str]

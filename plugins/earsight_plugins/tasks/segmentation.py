@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from earsight import Signal, UserError
 from earsight.contracts import Evaluation, Window
-from earsight.options import Count
+from earsight.options import Count, NotNegative
 from earsight.report import Block
 from earsight_plugins.tasks.confusion import ConfusionTask, margins, mean_of_defined
 from earsight_plugins.tasks.masks import VOID, mask_grid, read_mask, write_mask
@@ -25,26 +25,33 @@ class Segmentation(ConfusionTask):
 
     Scores of any size are resized bilinearly to the mask. The loss is the cross-entropy of the
     mask's pixels, estimated without bias from every `stride`-th row and column, starting at a
-    random one. A stride of 1 takes them all, and many times as long.
+    random one. A stride of 1 takes them all, and many times as long. `overlap` adds that
+    much of one minus the batch's soft IU, averaged over the foreground classes.
     """
 
     criterion, per_class = "mean_iu", "IU"
 
-    def __init__(self, output: Signal, target: Signal, *, stride: Count = 6) -> None:
+    def __init__(self, output: Signal, target: Signal, *, stride: Count = 6, overlap: NotNegative = 0.0) -> None:
         super().__init__(target)
         if len(output.shape) != 3 or output.shape[0] != len(target.classes):
             raise UserError(
                 f"masks need scores of (class {len(target.classes)}, y, x), as 'upconv' gives, not {output}"
             )
-        self.stride = min(stride, *target.shape)
+        self.stride, self.overlap = min(stride, *target.shape), overlap
         self.down, self.across = map(_resizing, output.shape[1:], target.shape)
 
     def loss(self, scores: Tensor, truths: Tensor) -> Tensor:
         rows, columns = (slice(start, None, self.stride) for start in torch.randint(self.stride, (2,)).tolist())
         resized = self.down[rows].to(scores) @ scores @ self.across[columns].T.to(scores)
         sampled = truths[:, rows, columns].long()
-        total = nn.functional.cross_entropy(resized, sampled, ignore_index=VOID, reduction="sum")
-        return total / (sampled != VOID).sum().clamp(min=1)
+        logs, counted = resized.log_softmax(dim=1), sampled != VOID
+        entropy = nn.functional.nll_loss(logs, sampled, ignore_index=VOID, reduction="sum") / counted.sum().clamp(min=1)
+        if not self.overlap:
+            return entropy
+        chances = logs[:, 1:].exp() * counted[:, None]
+        true = sampled[:, None] == torch.arange(1, len(self.classes), device=scores.device)[:, None, None]
+        both, either = (pixels.sum(dim=(0, 2, 3)) for pixels in (chances * true, chances + true))
+        return entropy + self.overlap * (1 - (both + 1) / (either - both + 1)).mean()
 
     def decide(self, scores: Tensor) -> Tensor:
         labels = scores.new_zeros((len(scores), *self.target.shape), dtype=torch.uint8)

@@ -1,0 +1,66 @@
+import pytest
+import torch
+
+import earsight
+from earsight.cache import code_fingerprint, columns
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("EARSIGHT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("earsight.cache.SPARE_BYTES", 0)
+
+
+def fetch(recipe, *overrides, indices=(0, 1)):
+    """A batch, and how many scenes had to be simulated for it."""
+    experiment, made = earsight.check(recipe, overrides), []
+    load = experiment.dataset.load
+    experiment.dataset.load = lambda split, some, device: made.extend(some) or load(split, some, device)
+    return experiment.feed.batch("train", indices), len(made)
+
+
+def test_recipes_share_features_and_get_exactly_what_was_computed(seeing_recipe):
+    first, made = fetch(seeing_recipe)
+    second, made_again = fetch(seeing_recipe, "model.fusion.rank=3", "data.scenes.train=99")
+    assert (made, made_again, set(first)) == (2, 0, {"angles", "cepstra", "target"})
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+    assert fetch(seeing_recipe, indices=(1, 2, 0))[1] == 1
+
+
+@pytest.mark.parametrize(
+    "change", ["seed=1", "data.room.rt60=0.2", "model.angles.pooling=max", "model.cepstra.bands=20"]
+)
+def test_any_option_behind_a_value_renews_it(seeing_recipe, change):
+    fetch(seeing_recipe)
+    assert fetch(seeing_recipe, change)[1] == 2
+
+
+def test_an_edited_file_renews_it(seeing_recipe, tmp_path):
+    for width in (0.1, 0.2):
+        (tmp_path / "array.yaml").write_text(f"positions: [[0, 0, 0], [0, {width}, 0]]")
+        assert fetch(seeing_recipe, f"data.array={tmp_path}/array.yaml")[1] == 2
+
+
+def test_edited_code_changes_the_fingerprint(tmp_path, monkeypatch):
+    (tmp_path / "edited.py").write_text("GAIN = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    __import__("edited")
+    before = code_fingerprint.__wrapped__("edited")
+    (tmp_path / "edited.py").write_text("GAIN = 2")
+    assert code_fingerprint.__wrapped__("edited") != before
+
+
+def test_a_damaged_cache_costs_only_time(seeing_recipe):
+    before, _ = fetch(seeing_recipe)
+    for path, _ in columns():
+        path.write_bytes(b"junk" * 999)
+    torch.testing.assert_close(fetch(seeing_recipe)[0], before)
+
+
+def test_it_can_be_seen_cleared_and_limited(seeing_recipe, cli, monkeypatch):
+    fetch(seeing_recipe)
+    assert "gcc_phat" in cli("cache")
+    assert "gcc_phat" not in cli("cache", "--clear")
+    monkeypatch.setenv("EARSIGHT_CACHE_GB", "0")
+    fetch(seeing_recipe)
+    assert not columns()

@@ -1,0 +1,139 @@
+import json
+
+import numpy as np
+import pyroomacoustics as pra
+import pytest
+import soundfile
+import torch
+
+from earsight import Signal, UserError
+from earsight_plugins.geometry.arrays import PRESETS, Array, load_array
+from earsight_plugins.geometry.camera import Camera, directions
+from earsight_plugins.rooms.render import render
+from earsight_plugins.spatial.angular import AngularSpectrum
+from earsight_plugins.spatial.cepstrum import SpatialCepstrum
+from earsight_plugins.spatial.locate import locate
+
+RESPEAKER = Array([(x * 0.02285, y * 0.02285, 0) for x, y in ((1, 1), (-1, 1), (-1, -1), (1, -1))])
+
+
+def heard(positions, *sources, order=0):
+    """Noise from each (azimuth, elevation), 4 m away, simulated by pyroomacoustics."""
+    room, rng = (
+        pra.ShoeBox([12, 11, 10], fs=16000, max_order=order, materials=pra.Material(0.6)),
+        np.random.default_rng(0),
+    )
+    room.add_microphone_array((5 + np.array(positions)).T)
+    for rank, angles in enumerate(sources):
+        room.add_source(5 + 4 * directions(*angles), signal=rng.normal(size=17000) * 0.3 * 0.85**rank)
+    room.simulate()
+    return room.mic_array.signals[:, 500:16500].astype(np.float32)
+
+
+def apart(found, azimuth, elevation):
+    return np.degrees(np.arccos(min(directions(*found.values()) @ directions(azimuth, elevation), 1)))
+
+
+def test_the_angular_spectrum_is_pyroomacoustics_srp():
+    array = load_array("square")
+    audio, layer = (
+        heard(array.positions, (-25, 15), (40, -10), order=2),
+        AngularSpectrum(array.signal(16000, 16000), step=5),
+    )
+    azimuth, colatitude = np.radians(np.meshgrid(np.arange(90, -91, -5), np.arange(0, 181, 5)))
+    srp = pra.doa.SRP(np.array(array.positions).T, 16000, 512, dim=3, azimuth=azimuth[0], colatitude=colatitude[:, 0])
+    spectra = torch.stft(
+        torch.from_numpy(audio), 512, 256, window=torch.hann_window(512), center=False, return_complex=True
+    )
+    srp.locate_sources(spectra.numpy(), freq_bins=list(range(1, 257)))
+    rows, columns = np.degrees([srp.grid.colatitude, np.pi / 2 - srp.grid.azimuth]).round().astype(int) // 5
+    ours = layer(torch.from_numpy(audio)[None])[0].numpy()[rows, columns]
+    np.testing.assert_allclose(ours, (srp.grid.values - srp.grid.values.mean()) / srp.grid.values.std(), atol=0.02)
+
+
+@pytest.mark.parametrize("pooling", ["mean", "max"])
+def test_up_and_to_the_right_in_sound_is_so_in_the_mask(pooling):
+    array, camera = load_array("square"), Camera()
+    layer = AngularSpectrum(array.signal(16000, 16000), pooling=pooling)
+    spectrum = layer(torch.from_numpy(heard(array.positions, (-25, 15)))[None])[0]
+    assert divmod(int(spectrum.argmax()), 181) == (90 - 15, 90 + 25)
+    mask = render([np.array([[*4 * directions(-25, 15), 0.1, 1]])], camera, torch.device("cpu"))[0]
+    row, column = mask.nonzero().float().mean(dim=0).tolist()
+    assert row < 180 and column > 240
+    np.testing.assert_allclose(camera.rays(row, column), directions(-25, 15), atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("array", "planted", "reported", "limit"),
+    [
+        ("square", (30, -20), (30, -20), "the front"),
+        ("square", (150, -20), (30, -20), "flat"),
+        ("tetrahedron", (-120, -35), (-120, -35), "across"),
+        ("respeaker_usb", (180, -40), (180, 40), "upper half-space"),
+        ("respeaker_hat", (70, 30), (70, 30), "flat"),
+        ("uma8", (-60, 45), (-60, 45), "flat"),
+        ("uma16", (100, 60), (100, 60), "flat"),
+        ("sins", (-50, 0), (50, 0), "a line"),
+        ("ps_eye", (120, 0), (120, 0), "a line"),
+    ],
+)
+def test_locate_finds_a_planted_source_with_each_preset(tmp_path, array, planted, reported, limit):
+    preset = PRESETS[array]
+    audio = np.zeros((preset.device_channels or len(preset.positions), 16000))
+    audio[list(preset.channels or range(len(audio)))] = heard(preset.positions, planted, order=1)
+    soundfile.write(tmp_path / "a.wav", audio.T, 16000)
+    location = locate(tmp_path / "a.wav", array)
+    assert apart(location.directions[0], *reported) < 2
+    assert limit in location.limits[0]
+
+
+@pytest.mark.parametrize("count", [6, 32])
+def test_locate_parts_two_sources_with_an_array_file_in_any_channel_order(tmp_path, cli, count):
+    rng = np.random.default_rng(1)
+    positions, channels = rng.uniform(-0.1, 0.1, (count, 3)).round(4), rng.permutation(count)
+    soundfile.write(tmp_path / "a.wav", heard(positions, (20, 10), (-100, 40))[np.argsort(channels)].T, 16000)
+    (tmp_path / "array.yaml").write_text(f"positions: {positions.tolist()}\nchannels: {channels.tolist()}")
+    first, second = json.loads(
+        cli("locate", tmp_path / "a.wav", "--array", tmp_path / "array.yaml", "--json", "--picture", tmp_path / "a.png")
+    )
+    assert apart(first, 20, 10) < 2 and apart(second, -100, 40) < 2
+    assert (tmp_path / "a.png").stat().st_size > 10_000
+
+
+@pytest.mark.parametrize("level", [0, 0.1])
+def test_silence_and_plain_noise_have_no_direction(tmp_path, level):
+    soundfile.write(tmp_path / "a.wav", level * np.random.default_rng(0).normal(size=(16000, 4)), 16000)
+    assert locate(tmp_path / "a.wav", "square").directions == []
+
+
+@pytest.mark.parametrize("distance", [50, 150, 250])
+def test_locate_on_real_recordings(real_data, distance):
+    (found,) = locate(real_data / f"respeaker/a180e20_{distance}cm.flac", RESPEAKER).directions
+    assert abs(abs(found["azimuth"]) - 180) <= 3 and abs(found["elevation"] - 20) <= 8
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("positions: [[0, 0, 0], [0, 1, 0], [0, 0, 0]]", "microphones 0 and 2 are at the same place"),
+        ("positions: [[0, 0, 0]]", "2 to 32 microphones, not 1"),
+        ("positions: [[-32, 0, 0], [32, 0, 0]]", "Positions are in metres"),
+        ("positions: [[0, 0], [0, 1]]", r"array.yaml:1: positions\[0\]: expected a list of 3"),
+        ("positions: [[0, 0, 0], [0, 1, 0]]\nchannels: [1, 1]", "2 different channels"),
+    ],
+)
+def test_bad_arrays_are_refused(tmp_path, text, message):
+    (tmp_path / "array.yaml").write_text(text)
+    with pytest.raises(UserError, match=message):
+        load_array(tmp_path / "array.yaml")
+
+
+def test_the_spatial_cepstrum_is_a_principal_component_analysis():
+    from sklearn.decomposition import PCA
+
+    generator = torch.Generator().manual_seed(0)
+    levels = torch.randn(4, 4, generator=generator) @ torch.randn(6, 4, 50, generator=generator) - 40
+    layer = SpatialCepstrum(Signal({"node": 4, "time": 50}, 250, "dB"), coefficients=3)
+    layer.fit(lambda: levels.split(2))
+    expected = PCA(3).fit_transform(levels.transpose(1, 2).reshape(-1, 4).double())
+    np.testing.assert_allclose(layer(levels).transpose(1, 2).reshape(-1, 3), expected, atol=1e-3)
