@@ -5,8 +5,7 @@ Run it with nothing else running: python benchmarks/peers.py
 
 import os
 
-for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PRA_NUM_THREADS"):
-    os.environ[variable] = "1"
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", PRA_NUM_THREADS="1")
 
 import timeit
 from collections.abc import Callable, Iterator
@@ -17,6 +16,7 @@ import librosa
 import numpy as np
 import pyroomacoustics as pra
 import torch
+from scipy.signal import butter, sosfilt
 
 from earsight.devices import keep_freed_memory
 from earsight.report import Table
@@ -42,7 +42,8 @@ def error_db(ours: Any, theirs: Any) -> float:
 def mixtures(rooms: Rooms) -> Iterator[Row]:
     layout = rooms.layout(rooms.rng("test", 0))
     sources = np.array([placed.mouth for placed in layout.objects])
-    sounds = list(np.random.default_rng(0).normal(size=(len(sources), SAMPLES)).astype(np.float32))
+    noise = np.random.default_rng(0).normal(size=(len(sources), SAMPLES))
+    sounds = list(sosfilt(butter(4, 100, "high", fs=RATE, output="sos"), noise).astype(np.float32))
 
     def peer(order: int) -> Any:
         room = pra.ShoeBox(layout.box.size, fs=RATE, materials=pra.Material(absorption(layout.box)), max_order=order)
@@ -55,7 +56,10 @@ def mixtures(rooms: Rooms) -> Iterator[Row]:
     ours = partial(
         record, rooms.room, [Soundscape(layout.box, layout.rig.microphones, sources, sounds)], SAMPLES, RATE, CPU
     )
+    # Compared above 100 Hz and without the peer's high-pass, which it cuts off at time 0 and we do not.
+    pra.constants.set("rir_hpf_enable", False)
     error = error_db(ours()[0], peer(47))
+    pra.constants.set("rir_hpf_enable", True)
     for order in (47, 24):
         yield (
             "audio of 2 sources",

@@ -8,6 +8,7 @@ SQLite makes writes atomic and lets processes share it.
 import hashlib
 import json
 import os
+import re
 import shutil
 import sqlite3
 import sys
@@ -15,6 +16,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from functools import cache
+from importlib.metadata import requires, version
 from pathlib import Path
 
 import attrs
@@ -67,6 +69,12 @@ def files_fingerprint(paths: Iterable[Path]) -> str:
         stat = path.stat()
         digest.update(repr((str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)).encode())
     return digest.hexdigest()
+
+
+@cache
+def library_versions() -> list[str]:
+    names = (re.split(r"[^\w.-]", line)[0] for line in requires("earsight") or () if "extra" not in line)
+    return [f"{name} {version(name)}" for name in names]
 
 
 @cache

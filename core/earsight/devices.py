@@ -21,5 +21,5 @@ def keep_freed_memory() -> None:
     """Stop glibc from handing each large tensor back to the kernel, only to fault it in again."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
         ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 28)

@@ -1,13 +1,22 @@
 """Batches for a model: what its learning steps read, from the cache or else from the data set."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from earsight.cache import Column, cache_limit, clear_cache, code_fingerprint, has_room
+from earsight.cache import (
+    Column,
+    cache_limit,
+    clear_cache,
+    code_fingerprint,
+    files_fingerprint,
+    has_room,
+    library_versions,
+)
 from earsight.contracts import Dataset
 from earsight.layering import AUDIO
 from earsight.model import Model
@@ -23,12 +32,13 @@ class Feed:
         self._columns: dict[str, Column] = {}
         if dataset.fingerprint is None or not cache_limit():
             return
-        origin = [options, dataset.fingerprint, _code(dataset), torch.__version__, np.__version__, device.type]
+        origin = [options, dataset.fingerprint, _code(dataset), library_versions(), device.type]
         history: dict[str, Any] = {AUDIO: [origin, AUDIO]}
         for name, step in model.steps.items():
             layer = model.layer(name)
             if getattr(layer, "deterministic", False) and history.keys() >= set(step.inputs):
-                history[name] = [step.part.filled(), _code(layer), [history[earlier] for earlier in step.inputs]]
+                files = files_fingerprint(value for value in step.part.options.values() if isinstance(value, Path))
+                history[name] = [step.part.filled(), files, _code(layer), *map(history.get, step.inputs)]
         read = {earlier for name, step in model.steps.items() if name not in history for earlier in step.inputs}
         # A feature larger than its audio is quicker to compute again than to store.
         kept = {name if self._signals[name].size <= dataset.source.size else AUDIO for name in read & history.keys()}

@@ -73,6 +73,7 @@ class Loop:
                     validate = progress.finished or progress.step % self.steps_per_epoch == 0
                     if validate:
                         self._validate()
+                        progress.finished |= self._spent() >= 1
                     if validate or time.monotonic() - saved > SAVE_SECONDS:
                         self._save()
                         saved = time.monotonic()

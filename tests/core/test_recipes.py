@@ -39,7 +39,7 @@ def test_a_mistake_names_file_line_and_cure(write):
         ("train: {lr: 1e999}", "expected a number above 0"),
         ("train: {epochs: null}", "would never end"),
         ("train: {betas: [0.5]}", "a list of 2"),
-        ("seed: 1\nseed: 2", "mine.yaml:3: seed is given twice"),
+        ("seed: 1\nseed: 2", "mine.yaml:3: 'seed' is given twice"),
         ("trian: {}", "Did you mean 'train'?"),
         ("model: {fusoin: {rank: 3}}", "Did you mean 'fusion'?"),
         ("model: {fusion: {use: mutant}}", "Did you mean 'mutan'?"),

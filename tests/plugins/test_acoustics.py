@@ -3,6 +3,7 @@ import pyroomacoustics as pra
 import pytest
 import torch
 from pyroomacoustics.experimental import measure_rt60
+from scipy.signal import butter, sosfilt
 
 from earsight import UserError
 from earsight_plugins.rooms.general import general_responses
@@ -18,14 +19,20 @@ def decibels(error, reference):
     return 10 * np.log10(np.square(error).sum() / np.square(reference).sum())
 
 
+def audible(signals, rate=16000):
+    return sosfilt(butter(4, 100, "high", fs=rate, output="sos"), signals)
+
+
 def responses(box):
     return impulse_responses(box, torch.tensor(SOURCES), torch.tensor(MICROPHONES), 16000).numpy()
 
 
 @pytest.mark.parametrize(("box", "rate"), [(Box(SIZE, 0.3), 16000), (Box((7, 9, 3.2), 0.25), 48000)])
 @pytest.mark.parametrize("backend", ["auto", "pyroomacoustics"])
-def test_a_mixture_is_pyroomacoustics_mixture(box, rate, backend):
-    sounds = list(np.random.default_rng(0).normal(size=(2, rate)).astype(np.float32))
+def test_a_mixture_is_pyroomacoustics_mixture(box, rate, backend, monkeypatch):
+    # Above 100 Hz and without its high-pass, which it cuts off at time 0 and we do not.
+    monkeypatch.setitem(pra.parameters._constants, "rir_hpf_enable", False)
+    sounds = list(audible(np.random.default_rng(0).normal(size=(2, rate)), rate).astype(np.float32))
     room = pra.ShoeBox(box.size, fs=rate, materials=pra.Material(absorption(box)), max_order=47)
     room.add_microphone_array(MICROPHONES.T)
     for source, sound in zip(SOURCES, sounds, strict=True):
@@ -48,10 +55,8 @@ def test_delay_and_level_without_reflections():
 
 @pytest.mark.parametrize("rt60", [0.05, 0.1, 0.3, 0.8])
 def test_the_room_rings_as_long_as_asked(rt60):
-    from scipy.signal import butter, sosfilt
-
-    audible = sosfilt(butter(2, 100, "high", fs=16000, output="sos"), responses(Box(SIZE, rt60))).reshape(4, -1)
-    measured = np.mean([measure_rt60(response, 16000, decay_db=20) for response in audible])
+    heard = audible(responses(Box(SIZE, rt60))).reshape(4, -1)
+    measured = np.mean([measure_rt60(response, 16000, decay_db=20) for response in heard])
     assert measured == pytest.approx(rt60, rel=0.15, abs=0.025)
 
 

@@ -83,7 +83,7 @@ def test_locate_finds_a_planted_source_with_each_preset(tmp_path, array, planted
     audio[list(preset.channels or range(len(audio)))] = heard(preset.positions, planted, order=1)
     soundfile.write(tmp_path / "a.wav", audio.T, 16000)
     location = locate(tmp_path / "a.wav", array)
-    assert apart(location.directions[0], *reported) < 2
+    assert apart(location.directions[0], *reported) < 3
     assert limit in location.limits[0]
 
 

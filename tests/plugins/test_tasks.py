@@ -63,7 +63,7 @@ def test_loss_and_labels_are_those_of_full_size_scores():
     full = torch.nn.functional.interpolate(scores, MASK.shape, mode="bilinear")
     exact = torch.nn.functional.cross_entropy(full, truths.long())
     torch.testing.assert_close(Segmentation(SCORES, MASK, stride=1).loss(scores, truths), exact)
-    assert np.mean([TASK.loss(scores, truths) for _ in range(300)]) == pytest.approx(exact, rel=0.01)
+    assert np.mean([TASK.loss(scores, truths).item() for _ in range(300)]) == pytest.approx(exact.item(), rel=0.01)
     assert torch.equal(TASK.decide(scores).long(), full.argmax(dim=1))
     assert TASK.loss(scores, torch.full_like(truths, 255)) == 0
 

@@ -44,6 +44,7 @@ class Steering(nn.Module):
         if len(first) * len(towards) > MAX_LOOKUPS:
             raise UserError(f"{len(towards):,} directions for {len(first)} pairs are too many. Use a coarser grid.")
         baselines = np.array(microphones)[first] - np.array(microphones)[second]
+        self.leads, self.frequencies = baselines.T / SPEED_OF_SOUND, frequencies
         longest = float(np.linalg.norm(baselines, axis=1).max()) / SPEED_OF_SOUND
         if longest > window_seconds / 2:
             raise UserError(
@@ -54,7 +55,7 @@ class Steering(nn.Module):
         # A microphone further along a direction hears it earlier: X_i conj(X_j) turns by +2 pi f lead.
         turns = 2 * np.pi * np.outer(frequencies, np.arange(-reach, reach + 1) * tick)
         basis = np.stack([np.cos(turns), np.sin(turns)], axis=1).reshape(2 * len(frequencies), -1)
-        lead = torch.from_numpy(towards @ (baselines.T / SPEED_OF_SOUND / tick)).float() + reach
+        lead = torch.from_numpy(towards @ (self.leads / tick)).float() + reach
         below, beyond = lead.int() + torch.arange(len(first), dtype=torch.int32) * (2 * reach + 1), lead.frac()
         tables = {
             "first": torch.from_numpy(first),
@@ -70,6 +71,11 @@ class Steering(nn.Module):
         """(mic, frames, bins) -> (pairs, bins), averaged over frames."""
         rows = [(spectra[i] * spectra[i + 1 :].conj()).mean(dim=1) for i in range(len(spectra) - 1)]
         return torch.cat(rows)
+
+    def plane_waves(self, towards: Floats) -> Tensor:
+        """The cross-spectra (directions, pairs, bins) of sounds from far away."""
+        turns = torch.from_numpy(2 * np.pi * (towards @ self.leads)[..., None] * self.frequencies).float()
+        return torch.complex(turns.cos(), turns.sin())
 
     def forward(self, cross_spectra: Tensor) -> Tensor:
         correlations = torch.view_as_real(cross_spectra).flatten(-2) @ self.basis

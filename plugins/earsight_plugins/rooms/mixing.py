@@ -51,10 +51,10 @@ def record(room: Room, scenes: Sequence[Soundscape], samples: int, rate: int, de
         start = sounds.shape[1] - samples + LEAD
         # A circular convolution, just long enough that what wraps round misses the part kept.
         length = fast_length(samples + max(responses.shape[2], start))
-        heard = (
-            torch.fft.rfft(responses, length)
-            * (torch.fft.rfft(sounds, length) * _high_pass(length, rate, device))[:, None]
-        )
+        spectra = torch.fft.rfft(sounds, length)
+        if not room.is_general:  # pyroomacoustics has done the same to its responses
+            spectra *= _high_pass(length, rate, device)
+        heard = torch.fft.rfft(responses, length) * spectra[:, None]
         mixed = torch.stack([each.sum(dim=0) for each in heard.split([len(scene.sources) for scene in group])])
         audio[done : done + len(group)] = torch.fft.irfft(mixed)[..., start : start + samples]
         done += len(group)

@@ -41,7 +41,8 @@ class Simulated(Dataset):
         check_room(room, rate)
         self.seed, self.room, self.rate, self.decoder = seed, room, rate, Decoder(rate)
         self.sizes = {**attrs.asdict(scenes), "heard": scenes.test}
-        self.clips = {split: [clips_of(bank.of(label, split)) for label, bank in banks.items()] for split in SPLITS}
+        used = [split for split in SPLITS if self.sizes[split] or split == "train"]
+        self.clips = {split: [clips_of(bank.of(label, split)) for label, bank in banks.items()] for split in used}
         sources = (clip.recording.source for split in self.clips.values() for clips in split for clip in clips)
         self.fingerprint = files_fingerprint([*files, *(source for source in sources if isinstance(source, Path))])
         self.clips["heard"] = self.clips["train"]

@@ -36,12 +36,12 @@ class Bank:
         return found
 
 
-def cut(origins_by_class: Mapping[str, Iterable[str]], share: float, keep: int = 1) -> set[str]:
-    """About `share` of each class's origins: at least one, if `keep` remain. No seed moves the cut."""
+def cut(origins_by_class: Mapping[str, Iterable[str]], share: float) -> set[str]:
+    """About `share` of each class's origins: at least one, if another remains. No seed moves the cut."""
     chosen: set[str] = set()
     for _, origins in sorted(origins_by_class.items()):
         ranked = sorted(set(origins), key=seed_of)
-        wanted = min(max(1, round(share * len(ranked))), len(ranked) - keep) - len(chosen.intersection(ranked))
+        wanted = min(max(1, round(share * len(ranked))), len(ranked) - 1) - len(chosen.intersection(ranked))
         chosen.update([origin for origin in ranked if origin not in chosen][: max(wanted, 0)])
     return chosen
 
@@ -49,14 +49,14 @@ def cut(origins_by_class: Mapping[str, Iterable[str]], share: float, keep: int =
 def make_bank(description: str, recordings: Sequence[Recording]) -> Bank:
     """Keep the splits that a corpus defines, and cut the missing ones from the rest."""
     split_of: dict[str, str] = {}
-    for split, share, keep in (("test", TEST_SHARE, 2), ("validation", VALIDATION_SHARE, 1)):
+    for split, share in (("test", TEST_SHARE), ("validation", VALIDATION_SHARE)):
         origins = {recording.origin for recording in recordings if recording.split == split}
         if not origins:
             free = defaultdict(list)
             for recording in recordings:
                 if recording.origin not in split_of:
                     free[recording.label].append(recording.origin)
-            origins = cut(free, share, keep)
+            origins = cut(free, share)
         split_of = dict.fromkeys(origins, split) | split_of
     grouped: dict[str, dict[str, list[Recording]]] = {}
     for recording in recordings:

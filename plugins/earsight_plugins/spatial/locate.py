@@ -1,12 +1,12 @@
 """Directions of the sounds in a recording, with no training.
 
-The mean PHAT cross-spectrum is modelled as plane waves plus diffuse reverberation. Waves are
-added one at a time at the peak of the angular spectrum of what is still unexplained, and each
-is moved again once the others are known. That parts sources whose peaks have merged.
+Talkers' peaks merge in a recording's angular spectrum, but a single frame mostly belongs to one
+of them. So each frame votes for the peak of its own spectrum, and sources are where votes gather.
+Bins count as far as they have just grown louder, since direct sound arrives before its echoes.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import attrs
@@ -21,11 +21,14 @@ from earsight_plugins.geometry import SPEED_OF_SOUND
 from earsight_plugins.geometry.arrays import Array, load_array
 from earsight_plugins.geometry.camera import Floats, angles
 from earsight_plugins.geometry.steering import Steering, phase_only
-from earsight_plugins.spatial.search import Search, search_space
+from earsight_plugins.spatial.search import search_space
 from earsight_plugins.spectral.stft import Stft
 
-RATE, MOST_SOURCES, REFINEMENTS = 16000, 8, 4
-WEAKEST = 0.3  # of the strongest source; anything fainter is more likely a reflection
+RATE, MOST_SOURCES = 16000, 8
+EARLIER = 2  # frames back to the last one that does not overlap this one
+SIGNIFICANT = 6  # deviations by which a frame's peak must beat plain noise to vote
+RUNNER_UP = 0.5  # of the frame's highest peak
+WEAKEST = 0.15  # of the strongest source's votes; anything fainter is more likely a reflection
 
 
 @attrs.frozen
@@ -53,72 +56,59 @@ class Location:
 
 
 def locate(file: str | Path, array: str | Path | Array, sources: int | None = None) -> Location:
-    """Find `sources` directions in an audio file, or as many as stand out."""
+    """Find up to `sources` directions in an audio file, or as many as stand out."""
     array = load_array(array)
-    microphones = np.array(array.in_file_order())
-    crossing = np.linalg.norm(microphones - microphones[:, None], axis=2).max() / SPEED_OF_SOUND * RATE
-    window = max(512, 1 << int(8 * crossing).bit_length())
-    source = array.signal(window, RATE)
-    stft, search = (
-        Stft(source, window, window // 2),
-        search_space(microphones.tolist(), 1 if len(microphones) <= 16 else 2),
-    )
-    steering = Steering(microphones.tolist(), search.towards, stft.frequencies[1:], window / RATE)
-    cross, frames = _mean_cross_spectra(file_blocks(Path(file), source), stft, steering)
+    microphones = array.in_file_order()
+    search = search_space(microphones)
+    window = max(512, 1 << int(8 * search.aperture / SPEED_OF_SOUND * RATE).bit_length())
+    stft = Stft(array.signal(window, RATE), window, window // 2)
+    steering = Steering(microphones, search.towards, stft.frequencies[1:], window / RATE)
+    votes, total, frames = torch.zeros(len(search.towards), dtype=torch.float64), torch.zeros(()), 0
+    for spectra, onsets in _frames(file_blocks(Path(file), stft.source), stft):
+        phases = phase_only(spectra)
+        cross = (phases[steering.first] * phases[steering.second].conj()).transpose(0, 1)
+        heights, peaks = steering(cross * onsets[:, None]).max(dim=1)
+        chance = SIGNIFICANT * onsets.norm(dim=1) / onsets.shape[1] / math.sqrt(cross.shape[1])
+        votes.index_add_(0, peaks, (heights.square() * (heights > chance)).double())
+        # Steady sounds share every frame, so a strong runner-up votes too, once the winner is taken out.
+        winners = steering.plane_waves(search.towards[peaks.numpy()]) * (heights / onsets.mean(dim=1))[:, None, None]
+        seconds, peaks = steering((cross - winners) * onsets[:, None]).max(dim=1)
+        votes.index_add_(0, peaks, (seconds.square() * (seconds > chance.maximum(RUNNER_UP * heights))).double())
+        total, frames = total + cross.sum(dim=0), frames + len(cross)
     if not frames:
-        raise UserError(f"{file} is shorter than one frame of {1000 * window / RATE:.0f} ms")
-    baselines = microphones[steering.first] - microphones[steering.second]
-    waves = _Waves(cross, baselines, stft.frequencies[1:], steering, search)
-    chance = 6 / math.sqrt(frames * cross.numel())
-    found = [dict(zip(("azimuth", "elevation"), angles(each), strict=True)) for each in waves.find(sources, chance)]
-    return Location(found, search.limits, search.towards, steering(cross[None])[0].numpy())
+        raise UserError(f"{file} is too short: it needs {1000 * 2 * window / RATE:.0f} ms")
+    gathered = sorted(_gatherings(votes.numpy(), search.towards, search.beam), key=lambda found: -found[0])
+    kept = gathered[:sources] if sources else [found for found in gathered if found[0] >= WEAKEST * gathered[0][0]]
+    directions = [dict(zip(("azimuth", "elevation"), angles(centre), strict=True)) for _, centre in kept]
+    return Location(directions, search.limits, search.towards, steering(total[None] / frames)[0].numpy())
 
 
-def _mean_cross_spectra(blocks: Iterable[Samples], stft: Stft, steering: Steering) -> tuple[Tensor, int]:
-    total, frames, rest = torch.zeros(()), 0, torch.zeros(stft.source.shape[0], 0)
+def _frames(blocks: Iterable[Samples], stft: Stft) -> Iterator[tuple[Tensor, Tensor]]:
+    """Spectra (mic, frames, bins), and the share of each bin's power that is new (frames, bins)."""
+    rest = torch.zeros(stft.source.shape[0], 0)
     for block in blocks:
         rest = torch.cat([rest, torch.from_numpy(block).T], dim=1)
-        if rest.shape[1] >= stft.window:
-            phases = phase_only(stft(rest))[..., 1:]
-            total, frames = total + steering.mean_cross_spectra(phases) * phases.shape[1], frames + phases.shape[1]
-            rest = rest[:, phases.shape[1] * stft.hop :]
-    return total / max(frames, 1), frames
+        if rest.shape[1] >= stft.window + EARLIER * stft.hop:
+            spectra = stft(rest)[..., 1:]
+            power = torch.view_as_real(spectra).square().sum(dim=(0, 3))
+            # A little of every bin counts, or a perfectly steady sound would have no say.
+            onsets = (1 - power[:-EARLIER] / (power[EARLIER:] + 1e-20)).clamp(min=0.02)
+            yield from zip(spectra[:, EARLIER:].split(64, dim=1), onsets.split(64), strict=True)
+            rest = rest[:, len(onsets) * stft.hop :]
 
 
-class _Waves:
-    def __init__(
-        self, cross: Tensor, baselines: Floats, frequencies: Floats, steering: Steering, search: Search
-    ) -> None:
-        self.cross, self.baselines, self.steering, self.search = cross, baselines, steering, search
-        self.wavenumbers = 2 * np.pi * frequencies / SPEED_OF_SOUND
-        self.diffuse = np.sinc(np.outer(np.linalg.norm(baselines, axis=1), self.wavenumbers) / np.pi)
-
-    def find(self, wanted: int | None, chance: float) -> list[Floats]:
-        found: list[Floats] = []
-        while len(found) < (wanted or MOST_SOURCES):
-            trial = [*found, self._peak(self._fit(found)[1], found)]
-            for index in list(range(len(trial))) * REFINEMENTS:
-                weights, unexplained = self._fit(trial)
-                others = trial[:index] + trial[index + 1 :]
-                trial[index] = self._peak(unexplained + weights[index] * self._wave(trial[index]), others)
-            weights = self._fit(trial)[0]
-            if weights.max() < chance or (not wanted and weights.min() < WEAKEST * weights.max()):
-                break
-            found = [trial[index] for index in np.argsort(-weights)]
-        return found
-
-    def _wave(self, direction: Floats) -> np.ndarray:
-        return np.asarray(np.exp(1j * np.outer(self.baselines @ direction, self.wavenumbers)))
-
-    def _fit(self, found: list[Floats]) -> tuple[Floats, np.ndarray]:
-        """The waves' least-squares weights, and what they and the reverberation leave unexplained."""
-        cross, parts = self.cross.numpy(), np.stack([*map(self._wave, found), self.diffuse + 0j])
-        flat = parts.reshape(len(parts), -1)
-        weights = np.linalg.lstsq((flat.conj() @ flat.T).real, (flat.conj() @ cross.ravel()).real, rcond=None)[0]
-        return weights[:-1], cross - np.tensordot(weights, parts, 1)
-
-    def _peak(self, cross: np.ndarray, others: list[Floats]) -> Floats:
-        response = self.steering(torch.from_numpy(cross.astype(np.complex64))[None])[0].numpy()
-        for other in others:  # or one broad source would be counted twice
-            response[self.search.towards @ other > math.cos(max(self.search.beam / 3, math.radians(5)))] = -np.inf
-        return np.asarray(self.search.towards[response.argmax()])
+def _gatherings(votes: Floats, towards: Floats, beam: float) -> Iterator[tuple[float, Floats]]:
+    """The votes and centre of each cluster, by mean shift from the densest place still unclaimed."""
+    spread = float(np.clip(beam / 4, math.radians(3), math.radians(10)))
+    votes, towards = votes[votes > 0], towards[votes > 0]
+    for _ in range(MOST_SOURCES):
+        if not len(votes):
+            return
+        starts = towards[np.argsort(-votes)[:256]]
+        centre = starts[(np.exp((starts @ towards.T - 1) / spread**2) @ votes).argmax()]
+        for _ in range(10):
+            near = np.exp((towards @ centre - 1) / spread**2) * votes
+            centre = near @ towards / np.linalg.norm(near @ towards)
+        yield float(near.sum()), centre
+        unclaimed = towards @ centre < math.cos(2.5 * spread)
+        votes, towards = votes[unclaimed], towards[unclaimed]

@@ -19,10 +19,11 @@ _SIDES = ("the front (+x)", "the left (+y)", "the upper half-space (+z)")
 class Search:
     towards: Floats  # (directions, 3)
     limits: list[str]
+    aperture: float  # metres
     beam: float  # radians from a peak to where it has merged with another
 
 
-def search_space(microphones: Sequence[Point], step: float) -> Search:
+def search_space(microphones: Sequence[Point]) -> Search:
     centred = np.array(microphones) - np.mean(microphones, axis=0)
     _, extents, axes = np.linalg.svd(centred)
     dimensions = int((extents > FLAT * extents[0]).sum())
@@ -32,6 +33,7 @@ def search_space(microphones: Sequence[Point], step: float) -> Search:
         f"It is {100 * aperture:.3g} cm across: sources less than about {math.degrees(beam):.0f} degrees apart "
         "may merge, a strong reflection can pass for a source, and distance is unknown."
     ]
+    step = 1 if dimensions == 1 or beam < math.radians(8) else 2
     towards = directions(np.arange(180, -180, -step), np.arange(-90, 90 + step / 2, step)[:, None]).reshape(-1, 3)
     if dimensions == 1:
         line = axes[0]
@@ -48,4 +50,4 @@ def search_space(microphones: Sequence[Point], step: float) -> Search:
             f"This array is flat and cannot tell one side from the other. Answers are in {_SIDES[side]}, "
             "and least sure near the array's own plane.",
         )
-    return Search(towards, limits, beam)
+    return Search(towards, limits, aperture, beam)

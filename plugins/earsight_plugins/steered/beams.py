@@ -49,14 +49,17 @@ class Beams(nn.Module):
         axes = {"stream": weights.axes["stream"], "elevation": rows, "column": len(across)}
         self.output = audio.evolve(axes=axes, rate=0, unit="", geometry={**audio.geometry, "margin": margin})
 
+    def _pairs(self, scene: Tensor) -> Tensor:
+        """(frequency, real then imaginary part of each pair, time)."""
+        phases = phase_only(self.stft(scene))[..., 1:].mT.contiguous()
+        pairs = torch.cat([phases[i] * phases[i + 1 :].conj() for i in range(len(phases) - 1)]).transpose(0, 1)
+        return torch.cat([pairs.real, pairs.imag], dim=1).contiguous()
+
     def forward(self, audio: Tensor, weights: Tensor) -> Tensor:
-        sums = []
-        for scene, weight in zip(audio, weights, strict=True):  # one scene's pairs fit the cache
-            phases = phase_only(self.stft(scene))[..., 1:].permute(2, 0, 1).contiguous()
-            pairs = phases[:, self.steering.first] * phases[:, self.steering.second].conj()
-            sums.append(torch.cat([pairs.real, pairs.imag], dim=1) @ weight)
+        weights = weights.contiguous()
+        sums = torch.stack([self._pairs(scene) @ weight for scene, weight in zip(audio, weights, strict=True)])
         # Dividing by the weight keeps a short bark as clear as a sentence; the constant keeps nothing from being clear.
-        means = torch.stack(sums) / (weights.sum(dim=2).mean(dim=1) + 0.05 * weights.shape[2])[:, None, None]
+        means = sums / (weights.sum(dim=1).sum(dim=1) / weights.shape[1] + 0.05 * weights.shape[2])[:, None, None]
         cross = torch.complex(*means.permute(0, 3, 2, 1).flatten(0, 1).contiguous().chunk(2, dim=1))
         beams: Tensor = self.steering(cross).reshape(-1, *self.output.shape)
         return beams
