@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import attrs
-from ruamel.yaml import YAML, MappingNode, ScalarNode, YAMLError
+from ruamel.yaml import YAML, MappingNode, ScalarNode
+from ruamel.yaml.error import YAMLError
 
 from earsight.errors import UserError
 

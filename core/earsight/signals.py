@@ -1,6 +1,6 @@
 """What flows between steps, described before any of it exists."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from math import prod
 from typing import Any, Self
@@ -8,6 +8,10 @@ from typing import Any, Self
 import attrs
 
 from earsight.errors import UserError
+
+
+def _frozen(items: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(items)
 
 
 @attrs.frozen
@@ -19,8 +23,8 @@ class Signal:
     unit: str = ""
     geometry: Mapping[str, Any] = attrs.field(factory=dict)  # JSON values: microphones, camera, distances
     task: str = ""  # of a target: the task that learns it
-    classes: tuple[str, ...] = attrs.field(default=(), converter=tuple)
-    picks: tuple[int, ...] = attrs.field(default=(), converter=tuple)  # of audio: a device's useful channels
+    classes: tuple[str, ...] = attrs.field(default=(), converter=_frozen)
+    picks: tuple[int, ...] = attrs.field(default=(), converter=_frozen)  # of audio: a device's useful channels
     device_channels: int = 0  # how many channels that device records, if known
 
     def __attrs_post_init__(self) -> None:

@@ -55,7 +55,7 @@ class Camera:
 
     def own_axes(self, points: Floats) -> Floats:
         """Points of the array's frame as (forward, left, up) of the camera."""
-        return (points - np.array(self.position)) @ rotation(self.azimuth, self.elevation)
+        return np.asarray((points - self.position) @ rotation(self.azimuth, self.elevation))
 
     def sees(self, points: Floats) -> NDArray[np.bool_]:
         forward, left, up = np.moveaxis(self.own_axes(points), -1, 0)

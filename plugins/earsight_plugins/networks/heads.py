@@ -54,7 +54,7 @@ class Upconv(nn.Module):
         if len(kernels) != len(widths) + 1 or any(kernel % 2 for kernel in kernels) or len(kernels) > 8:
             raise UserError(f"{len(widths)} widths need {len(widths) + 1} kernels, all even and at most 8 of them")
         self.start, sizes = start, [channels, *widths, len(target.classes)]
-        layers = [Doubling(*sizes[index : index + 2], kernel) for index, kernel in enumerate(kernels)]
+        layers = [Doubling(sizes[index], sizes[index + 1], kernel) for index, kernel in enumerate(kernels)]
         self.layers = Stack(*[part for layer in layers for part in (layer, nn.ReLU(inplace=True))][:-1])
         self.output = Signal({"class": sizes[-1], "y": start[0] << len(kernels), "x": start[1] << len(kernels)})
 

@@ -90,8 +90,10 @@ class Stack(nn.Sequential):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, input: Tensor) -> Tensor:
-        result: Tensor = super().forward(input.to(memory_format=torch.channels_last))
-        return result
+        input = input.to(memory_format=torch.channels_last)
+        for layer in self:
+            input = layer(input)
+        return input
 
 
 def channels_of(source: Signal, dimensions: int) -> int:
@@ -122,7 +124,7 @@ class Standardise(nn.Module):
         spread = (square - mean.square()).clamp(min=0).sqrt()
         self.mean.copy_(mean)
         # A place that never varied in training must not become a loud one later.
-        self.scale.copy_(1 / spread.clamp(min=1e-3 * spread.max()) if spread.max() > 1e-9 else 1)
+        self.scale.copy_(torch.where(spread.max() > 1e-9, 1 / spread.clamp(min=1e-3 * spread.max()), 1))
 
     def forward(self, values: Tensor) -> Tensor:
         return torch.addcmul(-self.mean * self.scale, values, self.scale)

@@ -62,4 +62,4 @@ def general_responses(room: Room, box: Box, sources: Floats, microphones: Floats
         shoebox.add_source(source)
     shoebox.compute_rir()
     rows = [torch.from_numpy(heard[source]).float() for source in range(len(sources)) for heard in shoebox.rir]
-    return torch.nn.utils.rnn.pad_sequence(rows, batch_first=True).unflatten(0, (len(sources), -1))
+    return torch.nn.utils.rnn.pad_sequence(rows, batch_first=True).view(len(sources), len(microphones), -1)

@@ -52,7 +52,6 @@ def absorption(box: Box) -> float:
 class Lattice:
     """The audible images of a room, which are the same ones wherever the source is."""
 
-    cells: Tensor  # (images, 3): how many mirrorings along each axis
     gains: Tensor
     terms: Tensor  # (11, images): see `_squared_distances`
     reach: float  # metres that no path exceeds
@@ -80,8 +79,8 @@ def lattice(box: Box, device: torch.device) -> Lattice:
     offsets, signs = cells * size, 1 - 2 * (cells % 2)
     terms = np.column_stack([np.square(offsets).sum(axis=1), np.ones(len(cells)), offsets * signs, offsets, signs])
     gains = math.sqrt(kept) ** np.abs(cells).sum(axis=1)
-    tensors = (torch.tensor(table, dtype=torch.float32, device=device) for table in (gains, terms.T.copy()))
-    return Lattice(torch.from_numpy(cells), *tensors, float(distances[audible].max()) + diagonal)
+    on_device = [torch.tensor(table, dtype=torch.float32, device=device) for table in (gains, terms.T.copy())]
+    return Lattice(on_device[0], on_device[1], float(distances[audible].max()) + diagonal)
 
 
 def fast_length(samples: int) -> int:

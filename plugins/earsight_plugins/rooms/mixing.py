@@ -46,7 +46,9 @@ def record(room: Room, scenes: Sequence[Soundscape], samples: int, rate: int, de
         if room.is_general:
             responses = general_responses(room, box, sources, microphones, rate).to(device)
         else:
-            responses = impulse_responses(box, *(torch.tensor(x, device=device) for x in (sources, microphones)), rate)
+            responses = impulse_responses(
+                box, torch.tensor(sources).to(device), torch.tensor(microphones).to(device), rate
+            )
         sounds = torch.from_numpy(np.stack([sound for scene in group for sound in scene.sounds])).to(device)
         start = sounds.shape[1] - samples + LEAD
         # A circular convolution, just long enough that what wraps round misses the part kept.

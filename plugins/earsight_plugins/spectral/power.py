@@ -41,7 +41,7 @@ class DcBlocker(nn.Module):
     def _filter(self, audio: Tensor) -> Tensor:
         # The recursion as two products: each block from rest, then what earlier blocks left ringing.
         length = audio.shape[-1]
-        blocks = pad(audio.diff(), (1, -length % BLOCK)).unflatten(-1, (-1, BLOCK)) @ self.within
+        blocks: Tensor = pad(audio.diff(), (1, -length % BLOCK)).unflatten(-1, (-1, BLOCK)) @ self.within
         carried = pad(blocks[..., :-1, -1], (len(self.across), 0)).unfold(-1, len(self.across), 1) @ self.across
         return blocks.addcmul(carried[..., None], self.fade).flatten(-2)[..., :length]
 

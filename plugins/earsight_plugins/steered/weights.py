@@ -59,5 +59,5 @@ class BinWeights(nn.Module):
         coarse = self.coarse(fine)
         coarse = coarse + self.context(coarse.flatten(1, 2)[:, :, None]).reshape(coarse.shape)
         scores = self.weigh(fine + self.refine(coarse.relu())).permute(0, 2, 3, 1)
-        weights = torch.sigmoid(scores).unflatten(3, (BINS, -1)).transpose(2, 3)
+        weights: Tensor = torch.sigmoid(scores).unflatten(3, (BINS, -1)).transpose(2, 3)
         return weights.reshape(*levels.shape, self.streams)[:, :, : self.stft.frames]

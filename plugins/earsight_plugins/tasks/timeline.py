@@ -31,7 +31,7 @@ def write_timeline(windows: Iterable[Window], target: Signal, folder: Path) -> s
         _frame(folder / name, start, target) for start, _, name in masks[:: math.ceil(len(masks) / MAX_FRAMES)]
     )
     first.save(folder / "animation.gif", save_all=True, append_images=rest, duration=500, loop=0, optimize=False)
-    return f"{len(masks)} mask(s), heard {', '.join(sorted({row[2] for row in heard})) or 'nothing'}"
+    return f"{len(masks)} mask(s), heard {', '.join(sorted({str(row[2]) for row in heard})) or 'nothing'}"
 
 
 def _objects(mask: Any, target: Signal) -> Iterator[tuple[Any, ...]]:
