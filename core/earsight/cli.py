@@ -48,7 +48,8 @@ class Runner(click.Group):
         except BrokenPipeError:
             raise
         except (UserError, OSError) as error:
-            click.echo(str(error), err=True)
+            named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
+            click.echo(named or str(error), err=True)
             sys.exit(1)
 
 

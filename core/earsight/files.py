@@ -44,7 +44,8 @@ def read_json(path: Path) -> Any:
 def read_header(path: Path, what: str, supported: int) -> dict[str, Any]:
     """The versioned file that makes a folder a run or a corpus."""
     if not path.is_file():
-        raise UserError(f"{path.parent} is not a {what}: it has no {path.name}")
+        cause = f"it has no {path.name}" if path.parent.is_dir() else "there is no such folder"
+        raise UserError(f"{path.parent} is not a {what}: {cause}")
     header: dict[str, Any] = read_json(path)
     if header["format"] > supported:
         raise UserError(f"{path.parent} has format {header['format']}, newer than {supported}. Upgrade earsight.")

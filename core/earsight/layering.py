@@ -82,7 +82,8 @@ def _merge_recipe(base: Entry, top: Entry, registry: Registry) -> Entry:
         if name == "model":
             sections[name] = _merge_steps(below or entry.holding({}), entry)
         elif name == "data" and isinstance(entry.value, str):
-            is_folder = entry.value not in registry.components and (entry.folder / entry.value).is_dir()
+            looks_like_one = Path(entry.value).name != entry.value or (entry.folder / entry.value).is_dir()
+            is_folder = looks_like_one and entry.value not in registry.components
             sections[name] = entry.holding(
                 {"use": entry.holding("corpus"), "root": entry} if is_folder else {"use": entry}
             )

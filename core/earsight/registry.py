@@ -116,6 +116,9 @@ class Registry:
                     self.recipes.add(path.relative_to(folder).with_suffix("").as_posix(), name, path)
 
     def component(self, name: str, kinds: Sequence[str]) -> Component:
+        if name not in self.components:
+            fitting = [other for other, component in self.components.items() if component.kind in kinds]
+            raise UserError(" ".join([unknown("component", name, fitting), *self.problems]))
         component = self.components[name]
         if component.kind not in kinds:
             raise UserError(f"{name!r} is a {component.kind}, but this place needs: {', '.join(kinds)}")

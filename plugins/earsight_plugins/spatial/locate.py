@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from earsight import UserError
-from earsight.audio import Samples, file_blocks
+from earsight.audio import Samples, file_blocks, open_audio
 from earsight.report import Block, drawing
 from earsight_plugins.geometry import SPEED_OF_SOUND
 from earsight_plugins.geometry.arrays import Array, load_array
@@ -24,7 +24,7 @@ from earsight_plugins.geometry.steering import Steering, phase_only
 from earsight_plugins.spatial.search import search_space
 from earsight_plugins.spectral.stft import Stft
 
-RATE, MOST_SOURCES = 16000, 8
+HIGHEST_RATE, MOST_SOURCES = 16000, 8
 EARLIER = 2  # frames back to the last one that does not overlap this one
 SIGNIFICANT = 6  # deviations by which a frame's peak must beat plain noise to vote
 RUNNER_UP = 0.5  # of the frame's highest peak
@@ -60,9 +60,11 @@ def locate(file: str | Path, array: str | Path | Array, sources: int | None = No
     array = load_array(array)
     microphones = array.in_file_order()
     search = search_space(microphones)
-    window = max(512, 1 << int(8 * search.aperture / SPEED_OF_SOUND * RATE).bit_length())
-    stft = Stft(array.signal(window, RATE), window, window // 2)
-    steering = Steering(microphones, search.towards, stft.frequencies[1:], window / RATE)
+    with open_audio(Path(file)) as sound:
+        rate = min(sound.samplerate, HIGHEST_RATE)  # the phase transform would make much of an empty band
+    window = max(512, 1 << int(8 * search.aperture / SPEED_OF_SOUND * rate).bit_length())
+    stft = Stft(array.signal(window, rate), window, window // 2)
+    steering = Steering(microphones, search.towards, stft.frequencies[1:], window / rate)
     votes, total, frames = torch.zeros(len(search.towards), dtype=torch.float64), torch.zeros(()), 0
     for spectra, onsets in _frames(file_blocks(Path(file), stft.source), stft):
         phases = phase_only(spectra)
@@ -76,7 +78,7 @@ def locate(file: str | Path, array: str | Path | Array, sources: int | None = No
         votes.index_add_(0, peaks, (seconds.square() * (seconds > chance.maximum(RUNNER_UP * heights))).double())
         total, frames = total + cross.sum(dim=0), frames + len(cross)
     if not frames:
-        raise UserError(f"{file} is too short: it needs {1000 * 2 * window / RATE:.0f} ms")
+        raise UserError(f"{file} is too short: it needs {1000 * 2 * window / rate:.0f} ms")
     gathered = sorted(_gatherings(votes.numpy(), search.towards, search.beam), key=lambda found: -found[0])
     kept = gathered[:sources] if sources else [found for found in gathered if found[0] >= WEAKEST * gathered[0][0]]
     directions = [dict(zip(("azimuth", "elevation"), angles(centre), strict=True)) for _, centre in kept]
