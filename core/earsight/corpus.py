@@ -25,6 +25,7 @@ def simulate(
     """Write every scene of a recipe's data to the folder `out`, and return the manifest's path."""
     experiment, folder = check(recipe, overrides, registry=registry), Path(out)
     dataset, origin = experiment.dataset, {name: experiment.filled()[name] for name in ("seed", "data")}
+    origin["source_files"] = dataset.fingerprint
     with claim(folder, HEADER):
         if (folder / HEADER).exists():
             stored = read_header(folder / HEADER, "corpus", FORMAT).get("origin")

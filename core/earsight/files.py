@@ -47,6 +47,8 @@ def read_header(path: Path, what: str, supported: int) -> dict[str, Any]:
         cause = f"it has no {path.name}" if path.parent.is_dir() else "there is no such folder"
         raise UserError(f"{path.parent} is not a {what}: {cause}")
     header: dict[str, Any] = read_json(path)
+    if not isinstance(header, dict) or not isinstance(header.get("format"), int):
+        raise UserError(f"{path.parent} is not a {what}: its {path.name} is not earsight's")
     if header["format"] > supported:
         raise UserError(f"{path.parent} has format {header['format']}, newer than {supported}. Upgrade earsight.")
     return header

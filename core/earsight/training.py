@@ -1,6 +1,7 @@
 """From a recipe to a finished run folder."""
 
 import time
+import zlib
 from importlib.metadata import version
 from pathlib import Path
 
@@ -53,9 +54,13 @@ def train(recipe: str | Path, out: str | Path, overrides: Overrides = (), *, reg
 
 def require_same_run(experiment: Experiment, folder: Path) -> None:
     """Refuse a folder whose checkpoints came from another recipe."""
-    if not any((folder / name).exists() for name in (LATEST, BEST, METRICS)):
+    if not (folder / HEADER).exists():
         return
     header, dataset = read_header(folder / HEADER, "run", FORMAT), experiment.dataset
+    if not any((folder / name).exists() for name in (LATEST, BEST, METRICS)):
+        return  # nothing was learned, so a mended recipe may start again here
+    if header["recipe_checksum"] != _checksum((folder / RECIPE).read_text("utf-8")):
+        raise UserError(f"{folder / RECIPE} was edited after training began. Choose another folder.")
     stored = load_recipe(folder / RECIPE, (), experiment.recipe.registry).filled(header["target"]["task"])
     changes = differences(stored, experiment.filled())
     changes += differences(header["target"]["classes"], list(dataset.target.classes), "the list of classes")
@@ -63,12 +68,18 @@ def require_same_run(experiment: Experiment, folder: Path) -> None:
         raise UserError(f"{folder} holds a run of another recipe: {'; '.join(changes[:3])}. Choose another folder.")
 
 
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode())
+
+
 def _complete(experiment: Experiment, name: str, folder: Path, started: float) -> None:
     dataset = experiment.dataset
     if not (folder / LATEST).exists():
         signals = {"source": dataset.source.as_json(), "target": dataset.target.as_json()}
-        write_json(folder / HEADER, {"format": FORMAT, "earsight": version("earsight"), **signals})
-        write_text(folder / RECIPE, dump_yaml(experiment.filled()))
+        recipe = dump_yaml(experiment.filled())
+        header = {"format": FORMAT, "earsight": version("earsight"), "recipe_checksum": _checksum(recipe)}
+        write_json(folder / HEADER, header | signals)
+        write_text(folder / RECIPE, recipe)
     say(f"training {name} on {experiment.device}. {dataset.summary}")
     keep_freed_memory()
     loop = Loop(experiment, folder, started)

@@ -56,6 +56,18 @@ def test_a_finished_run_is_left_alone_and_another_recipe_refused(blinky_recipe, 
     assert contents(blinky_run.folder) == before
 
 
+def test_a_runs_own_recipe_cannot_be_edited_into_another(blinky_run, tmp_path, cli):
+    recipe = shutil.copytree(blinky_run.folder, tmp_path / "copy") / "recipe.yaml"
+    recipe.write_text(recipe.read_text().replace("lr: 0.001", "lr: 0.5"))
+    cli("train", recipe, "--out", recipe.parent, fails="was edited after training began")
+
+
+def test_another_programs_run_is_not_taken_for_ours(blinky_recipe, tmp_path, cli):
+    (tmp_path / "run.json").write_text("[1]")
+    cli("train", blinky_recipe, "--out", tmp_path, fails="is not earsight's")
+    assert contents(tmp_path) == {"run.json": b"[1]"}
+
+
 def test_only_a_free_folder_is_written(blinky_recipe, tmp_path, cli):
     (tmp_path / "thesis.txt").write_text("mine")
     cli("train", blinky_recipe, "--out", tmp_path, fails="already holds other files")

@@ -25,7 +25,7 @@ def test_compare_trains_what_is_missing_and_tabulates_it(seeing_recipe, tmp_path
         (mean(scores), stdev(scores))
     )
     assert scores[0] != scores[1] and runs[0].test_result().truths.equal(runs[1].test_result().truths)
-    assert records[2]["foreground_iu"] == 0 and "dog_by_class" in records[0]
+    assert records[2]["foreground_iu"] == 0 and "class_dog" in records[0]
     rows = list(csv.DictReader((out / "table.csv").read_text().splitlines()))
     assert float(rows[1]["mean_iu"]) == records[1]["mean_iu"]
     assert f"| a\\|b | {mean(scores):.3f} ± " in (out / "table.md").read_text("utf-8") and "all background" in printed

@@ -16,5 +16,7 @@ def command(arguments: tuple[str, ...], out: Path, seeds: int, jobs: int) -> Non
     from earsight_plugins.compare.runner import compare
 
     overrides = [text for text in arguments if "=" in text and not Path(text).is_file()]
-    compare([text for text in arguments if text not in overrides], out, overrides, seeds=seeds, jobs=jobs).show()
+    recipes = [text for text in arguments if text not in overrides]
+    for table in compare(recipes, out, overrides, seeds=seeds, jobs=jobs):
+        table.show()
     click.echo(out / "report.html")

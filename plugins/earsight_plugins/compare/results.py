@@ -13,7 +13,7 @@ from earsight.files import write_csv, write_json, write_text
 from earsight.report import Table, learning_curves, write_report
 
 
-def write_results(folders: Mapping[str, Sequence[Path]], out: Path) -> Table:
+def write_results(folders: Mapping[str, Sequence[Path]], out: Path) -> tuple[Table, Table]:
     """`folders` has each system's runs, one for each seed. Pictures show the first."""
     records, results, tallies, histories = [], {}, {}, {}
     for name, seeds in folders.items():
@@ -26,7 +26,7 @@ def write_results(folders: Mapping[str, Sequence[Path]], out: Path) -> Table:
     records.append({"system": trivial, **run.task.metrics(tally)})
     by_class = run.task.class_scores(tallies)
     for record, column in zip(records, list(zip(*by_class.rows, strict=True))[1:], strict=False):
-        record |= {f"{row[0]}_by_class": value for row, value in zip(by_class.rows, column, strict=True)}
+        record |= {f"class_{row[0]}": value for row, value in zip(by_class.rows, column, strict=True)}
 
     extras = [key for key in ("values_per_second", "parameters", "minutes", "epochs") if key in records[0]]
     rows = [[r["system"], *(_with_spread(r, key) for key in metrics), *map(r.get, extras)] for r in records]
@@ -37,7 +37,7 @@ def write_results(folders: Mapping[str, Sequence[Path]], out: Path) -> Table:
     write_text(out / "table.md", "\n\n".join([_escaped(summary), _markdown(table), _markdown(by_class)]) + "\n")
     blocks = [summary, table, *run.task.pictures(results), by_class, learning_curves(histories, run.task.criterion)]
     write_report(out / "report.html", "Comparison", {"": blocks})
-    return table
+    return table, by_class
 
 
 def _record(name: str, runs: Sequence[earsight.Run]) -> dict[str, Any]:

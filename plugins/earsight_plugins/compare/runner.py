@@ -34,8 +34,11 @@ class Job:
 
 def compare(
     recipes: Sequence[str | Path], out: str | Path, overrides: Overrides = (), *, seeds: int = 1, jobs: int = 1
-) -> Table:
-    """Train each recipe with `seeds` seeds on the same data, `jobs` at a time, and write the table and the report."""
+) -> tuple[Table, Table]:
+    """Train each recipe with `seeds` seeds on the same data, `jobs` at a time, and write the results.
+
+    Returns the table of scores and that of the classes.
+    """
     out, shared = Path(out), as_text(overrides)
     plan = _plan([str(recipe) for recipe in recipes], out, shared, seeds)
     with claim(out, MARKER):

@@ -7,6 +7,8 @@ import attrs
 import earsight
 from earsight.report import Block, learning_curves, write_report
 
+MINUTES = 4.5
+
 
 @attrs.frozen
 class Job:
@@ -23,9 +25,9 @@ JOBS = (
         "seeing",
         "A picture from sound alone",
         "Four microphones listen for two seconds, and the model draws what a camera between them would see.",
-        "seeing/bilinear",
+        "seeing/steered",
         0.85,
-        ("data.scenes.train=8000", "data.scenes.validation=200", "data.scenes.test=400"),
+        ("data.scenes.train=5000", "data.scenes.validation=200", "data.scenes.test=400"),
     ),
     Job(
         "blinky",
@@ -38,11 +40,11 @@ JOBS = (
 )
 
 
-def demo(out: str | Path = "earsight-demo", minutes: float = 4.0) -> Path:
-    """Train for `minutes` in all, and return the report's path."""
+def demo(out: str | Path = "earsight-demo", minutes: float | None = None) -> Path:
+    """Train for `minutes` in all, by default `MINUTES`, and return the report's path."""
     sections: dict[str, list[Block]] = {}
     for job in JOBS:
-        budget = round(job.share * minutes, 4)
+        budget = round(job.share * (minutes or MINUTES), 4)
         run = earsight.train(job.recipe, Path(out) / job.folder, [*job.overrides, f"train.minutes={budget}"])
         sections[job.heading] = [
             f"{job.introduction} This is a reduced run of {job.recipe}: {budget:.2g} minutes, on made-up voices.",
