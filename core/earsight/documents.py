@@ -96,7 +96,7 @@ def parse_yaml(source: str | bytes, name: str, folder: Path) -> Entry:
 
 def dump_yaml(values: Any) -> str:
     yaml, stream = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.representer.sort_base_mapping_type_on_output = False
     yaml.default_flow_style, yaml.width = False, 4096  # in flow style, a name such as "?x" does not read back
+    yaml.representer.sort_base_mapping_type_on_output = False
     yaml.dump(values, stream)
     return stream.getvalue()

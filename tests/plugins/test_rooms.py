@@ -32,6 +32,7 @@ def test_a_scene_depends_on_seed_split_and_index_alone(kind):
     assert len(torch.cat([audio, *others]).unique(dim=0)) == 11
 
 
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")
 def test_loader_workers_give_the_same_scenes():
     rooms = Rooms(0, seconds=0.25)
 

@@ -78,7 +78,7 @@ class Classification(ConfusionTask):
             axes = figure.add_subplot(xlabel="predicted", ylabel="true")
             shares = tally / tally.sum(dim=1, keepdim=True).clamp(min=1)
             figure.colorbar(
-                axes.imshow(shares, cmap="Blues", vmin=0, vmax=1), label="share of the true class", shrink=0.6
+                axes.imshow(shares.numpy(), cmap="Blues", vmin=0, vmax=1), label="share of the true class", shrink=0.6
             )
             axes.set_xticks(range(count), self.classes, rotation=90)
             axes.set_yticks(range(count), self.classes)
