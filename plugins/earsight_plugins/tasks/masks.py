@@ -53,7 +53,7 @@ def mask_grid(columns: Sequence[tuple[str, Tensor]], classes: Sequence[str]) -> 
             for column, (name, masks) in enumerate(columns):
                 axes = figure.add_subplot(rows, across, scene * len(columns) + column + 1, xticks=[], yticks=[])
                 axes.imshow(PALETTE[masks[scene].numpy()])
-                axes.set_title(name if scene < abreast else "")
+                axes.set_title(name if scene < abreast else "", size=9)
         handles = [Patch(color=PALETTE[index] / 255) for index in range(len(classes))]
         figure.legend(handles, classes, loc="outside lower center", ncols=min(len(classes), 8), frameon=False)
     return blocks
