@@ -7,7 +7,7 @@ from earsight.model import count_parameters
 from earsight_plugins.fusion.operators import Concat, Mutan, Tucker
 from earsight_plugins.networks.encoders import BlinkyEncoder, Vgg1d, Vgg2d
 from earsight_plugins.networks.heads import Doubling
-from earsight_plugins.networks.layers import Standardise
+from earsight_plugins.networks.layers import BatchNormRelu, Standardise
 
 
 @pytest.fixture(autouse=True)
@@ -100,3 +100,15 @@ def test_standardising_is_fitted_over_uneven_batches():
     layer.fit(lambda: values.split(3))
     variance, mean = torch.var_mean(layer(values), dim=(0, 2), correction=0)
     torch.testing.assert_close(torch.stack([variance, mean]), torch.tensor([[1.0] * 3, [0.0] * 3]), atol=2e-3, rtol=0)
+
+
+def test_folded_batch_norm_is_all_but_the_plain_one():
+    values = (3 * torch.randn(8, 4, 1, 32768) + torch.arange(4.0)[:, None, None]).requires_grad_()
+    folded, plain = BatchNormRelu(4), torch.nn.BatchNorm2d(4)
+    outputs = folded(values), plain(values).relu()
+    slopes = [
+        torch.autograd.grad(output.mean(), layer.weight) for output, layer in zip(outputs, (folded, plain), strict=True)
+    ]
+    assert 0 < (outputs[0] - outputs[1]).std() < 0.02
+    torch.testing.assert_close(*slopes, atol=1e-3, rtol=0)
+    torch.testing.assert_close(folded.eval()(values), plain.eval()(values).relu(), atol=0.01, rtol=0)

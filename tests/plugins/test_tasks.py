@@ -90,3 +90,12 @@ def test_the_timeline_says_what_was_heard_where(tmp_path):
     assert TASK.write_windows([Window(2, 4, mask, mask)], tmp_path) == "1 mask(s), heard c"
     rows = list(csv.reader((tmp_path / "heard.csv").read_text().splitlines()))
     assert [row[:5] for row in rows[1:]] == [["2", "4", "c", "26.6", "0.0"], ["2", "4", "c", "0.0", "26.6"]]
+
+
+def test_the_overlap_loss_of_sure_scores_is_one_minus_foreground_iu():
+    truths, labels = torch.randint(6, (2, 4, *MASK.shape), generator=torch.Generator().manual_seed(0))
+    truths[0], labels[1] = 255, truths[1]
+    scores = 30.0 * torch.nn.functional.one_hot(labels).movedim(-1, 1)
+    plain, joint = (Segmentation(Signal({"class": 6, **MASK.axes}), MASK, stride=1, overlap=share) for share in (0, 1))
+    expected = 1 - plain.metrics(plain.tally(labels, truths))["foreground_iu"]
+    assert (joint.loss(scores, truths) - plain.loss(scores, truths)).item() == pytest.approx(expected, abs=0.002)
