@@ -72,9 +72,13 @@ class Shelf(Generic[T]):
     def __contains__(self, name: str) -> bool:
         return name in self._claims
 
+    def missing(self, name: str, candidates: Iterable[str]) -> UserError:
+        """A plugin that did not load may be why."""
+        return UserError(" ".join([unknown(self._what, name, candidates), *self._problems]))
+
     def __getitem__(self, name: str) -> T:
         if name not in self:
-            raise UserError(" ".join([unknown(self._what, name, sorted(self._claims)), *self._problems]))
+            raise self.missing(name, sorted(self._claims))
         plugins, things = zip(*self._claims[name], strict=True)
         if len(things) > 1:
             raise UserError(f"{' and '.join(plugins)} both supply {name!r}. Uninstall one, or rename it.")
@@ -118,7 +122,7 @@ class Registry:
     def component(self, name: str, kinds: Sequence[str]) -> Component:
         if name not in self.components:
             fitting = [other for other, component in self.components.items() if component.kind in kinds]
-            raise UserError(" ".join([unknown("component", name, fitting), *self.problems]))
+            raise self.components.missing(name, fitting)
         component = self.components[name]
         if component.kind not in kinds:
             raise UserError(f"{name!r} is a {component.kind}, but this place needs: {', '.join(kinds)}")

@@ -27,11 +27,15 @@ def phase_only(spectra: Tensor) -> Tensor:
     return spectra * power.add_(1e-30).rsqrt_()
 
 
+def cross_spectra(spectra: Tensor, *, mean: bool = False) -> Tensor:
+    """(mic, frames, bins) -> (pairs, frames, bins), in `Steering`'s order of pairs, or their `mean` over frames."""
+    rows = (spectra[i] * spectra[i + 1 :].conj() for i in range(len(spectra) - 1))
+    return torch.cat([row.mean(dim=1) if mean else row for row in rows])
+
+
 class Steering(nn.Module):
     """Cross-spectra (items, pairs, bins), at `frequencies` in hertz -> mean response (items, directions)."""
 
-    first: Tensor
-    second: Tensor
     basis: Tensor
     lookups: Tensor
     weights: Tensor
@@ -58,8 +62,6 @@ class Steering(nn.Module):
         lead = torch.from_numpy(towards @ (self.leads / tick)).float() + reach
         below, beyond = lead.int() + torch.arange(len(first), dtype=torch.int32) * (2 * reach + 1), lead.frac()
         tables = {
-            "first": torch.from_numpy(first),
-            "second": torch.from_numpy(second),
             "basis": torch.from_numpy(basis / (len(first) * len(frequencies))).float(),
             "lookups": torch.cat([below, below + 1], dim=1),
             "weights": torch.cat([1 - beyond, beyond], dim=1),
@@ -67,17 +69,12 @@ class Steering(nn.Module):
         for name, table in tables.items():
             self.register_buffer(name, table, persistent=False)
 
-    def mean_cross_spectra(self, spectra: Tensor) -> Tensor:
-        """(mic, frames, bins) -> (pairs, bins), averaged over frames."""
-        rows = [(spectra[i] * spectra[i + 1 :].conj()).mean(dim=1) for i in range(len(spectra) - 1)]
-        return torch.cat(rows)
-
     def plane_waves(self, towards: Floats) -> Tensor:
         """The cross-spectra (directions, pairs, bins) of sounds from far away."""
         turns = torch.from_numpy(2 * np.pi * (towards @ self.leads)[..., None] * self.frequencies).float()
         return torch.complex(turns.cos(), turns.sin())
 
-    def forward(self, cross_spectra: Tensor) -> Tensor:
-        correlations = torch.view_as_real(cross_spectra).flatten(-2) @ self.basis
+    def forward(self, cross: Tensor) -> Tensor:
+        correlations = torch.view_as_real(cross).flatten(-2) @ self.basis
         table = correlations.flatten(1).T.contiguous()
         return nn.functional.embedding_bag(self.lookups, table, per_sample_weights=self.weights, mode="sum").T

@@ -10,7 +10,7 @@ from earsight import Signal, UserError
 from earsight.options import Between
 from earsight_plugins.geometry.arrays import microphones_of
 from earsight_plugins.geometry.camera import Azimuth, Elevation, directions
-from earsight_plugins.geometry.steering import Steering, phase_only
+from earsight_plugins.geometry.steering import Steering, cross_spectra, phase_only
 from earsight_plugins.spectral.stft import Length, Stft
 
 
@@ -49,8 +49,8 @@ class AngularSpectrum(nn.Module):
         steering = self.steering
         phases = (phase_only(self.stft(scene))[..., 1:] for scene in audio)
         if self.pooling == "mean":
-            response = steering(torch.stack([steering.mean_cross_spectra(scene) for scene in phases])).contiguous()
+            response = steering(torch.stack([cross_spectra(scene, mean=True) for scene in phases])).contiguous()
         else:
-            frames = (scene[steering.first] * scene[steering.second].conj() for scene in phases)
+            frames = map(cross_spectra, phases)
             response = torch.stack([steering(pairs.transpose(0, 1)).amax(dim=0) for pairs in frames])
         return nn.functional.layer_norm(response, response.shape[1:], eps=1e-12).view(-1, *self.output.shape)

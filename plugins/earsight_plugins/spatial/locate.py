@@ -20,7 +20,7 @@ from earsight.report import Block, drawing
 from earsight_plugins.geometry import SPEED_OF_SOUND
 from earsight_plugins.geometry.arrays import Array, load_array
 from earsight_plugins.geometry.camera import Floats, angles
-from earsight_plugins.geometry.steering import Steering, phase_only
+from earsight_plugins.geometry.steering import Steering, cross_spectra, phase_only
 from earsight_plugins.spatial.search import search_space
 from earsight_plugins.spectral.stft import Stft
 
@@ -67,8 +67,7 @@ def locate(file: str | Path, array: str | Path | Array, sources: int | None = No
     steering = Steering(microphones, search.towards, stft.frequencies[1:], window / rate)
     votes, total, frames = torch.zeros(len(search.towards), dtype=torch.float64), torch.zeros(()), 0
     for spectra, onsets in _frames(file_blocks(Path(file), stft.source), stft):
-        phases = phase_only(spectra)
-        cross = (phases[steering.first] * phases[steering.second].conj()).transpose(0, 1)
+        cross = cross_spectra(phase_only(spectra)).transpose(0, 1)
         heights, peaks = steering(cross * onsets[:, None]).max(dim=1)
         chance = SIGNIFICANT * onsets.norm(dim=1) / onsets.shape[1] / math.sqrt(cross.shape[1])
         votes.index_add_(0, peaks, (heights.square() * (heights > chance)).double())

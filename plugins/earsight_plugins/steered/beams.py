@@ -10,7 +10,7 @@ from earsight import Signal, UserError
 from earsight.options import Between
 from earsight_plugins.geometry.arrays import microphones_of
 from earsight_plugins.geometry.camera import Camera
-from earsight_plugins.geometry.steering import Steering, phase_only
+from earsight_plugins.geometry.steering import Steering, cross_spectra, phase_only
 from earsight_plugins.spectral.stft import Stft
 
 Cells = Annotated[int, Between(2, 512)]
@@ -52,7 +52,7 @@ class Beams(nn.Module):
     def _pairs(self, scene: Tensor) -> Tensor:
         """(frequency, real then imaginary part of each pair, time)."""
         phases = phase_only(self.stft(scene))[..., 1:].mT.contiguous()
-        pairs = torch.cat([phases[i] * phases[i + 1 :].conj() for i in range(len(phases) - 1)]).transpose(0, 1)
+        pairs = cross_spectra(phases).transpose(0, 1)
         return torch.cat([pairs.real, pairs.imag], dim=1).contiguous()
 
     def forward(self, audio: Tensor, weights: Tensor) -> Tensor:
