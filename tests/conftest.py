@@ -68,12 +68,20 @@ def blinky_run(blinky_recipe, tmp_path_factory):
     return earsight.train(blinky_recipe, tmp_path_factory.mktemp("runs") / "blinky")
 
 
+@pytest.fixture(scope="session")
+def tones_run(tmp_path_factory):
+    """blinky/best at its full size, trained enough to tell three synthesised voices apart."""
+    data = "data={use: nodes, seconds: 2, classes: [male, dog, cat], scenes: {train: 96, validation: 9, test: 60}}"
+    overrides = [data, "data.room.rt60=0.1", "train.epochs=10", "train.batch=16", "model.mix=null"]
+    return earsight.train("blinky/best", tmp_path_factory.mktemp("runs") / "tones", overrides)
+
+
 @pytest.fixture
 def cli():
     """Run a command. With `fails`, it must exit non-zero with those words in one line, and no traceback."""
 
-    def run(*arguments, fails=None):
-        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    def run(*arguments, fails=None, stdin=None):
+        result = CliRunner().invoke(main, list(map(str, arguments)), stdin, catch_exceptions=False)
         assert bool(result.exit_code) == bool(fails), result.output
         if fails:
             assert fails in result.stderr.splitlines()[-1]

@@ -14,16 +14,14 @@ if TYPE_CHECKING:
     from earsight.contracts import Dataset, Task
     from earsight.corpus import simulate
     from earsight.experiment import check
-    from earsight.prediction import predict
-    from earsight.runs import Run, evaluate, load, sweep
+    from earsight.runs import Run, evaluate, load
     from earsight.training import train
 
 _HOMES = {
     "contracts": ("Dataset", "Task"),
     "corpus": ("simulate",),
     "experiment": ("check",),
-    "prediction": ("predict",),
-    "runs": ("Run", "evaluate", "load", "sweep"),
+    "runs": ("Run", "evaluate", "load"),
     "training": ("train",),
 }
 
@@ -40,9 +38,7 @@ __all__ = [
     "evaluate",
     "hookimpl",
     "load",
-    "predict",
     "simulate",
-    "sweep",
     "train",
 ]
 

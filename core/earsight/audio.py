@@ -14,6 +14,7 @@ from earsight.errors import UserError
 from earsight.signals import Signal
 
 Samples = NDArray[np.float32]
+Cut = tuple[int, int, Samples]
 BLOCK = 1 << 16
 
 
@@ -59,22 +60,18 @@ def file_blocks(path: Path, source: Signal) -> Iterator[Samples]:
         yield from resampled(blocks(), sound.samplerate, float(source.rate))
 
 
-def array_blocks(audio: Any, rate: float, source: Signal) -> Iterator[Samples]:
-    """The same for an array of (channels, samples). Integers are PCM."""
+def from_array(audio: Any, source: Signal) -> Samples:
+    """An array of (channels, samples) as (samples, channels), with the channels of `source`. Integers are PCM."""
     array = np.atleast_2d(np.asarray(audio))
-    if array.ndim != 2 or not array.size or array.dtype.kind not in "fi":
+    if array.ndim != 2 or array.dtype.kind not in "fi":
         raise UserError(
             f"audio must be floats or signed PCM shaped (channels, samples), not {array.dtype} {array.shape}"
         )
     if len(array) > max(array.shape[1], source.shape[0], source.device_channels):
         raise UserError(f"audio is shaped {array.shape}, but must be (channels, samples). Transpose it.")
-    if not 1000 <= rate <= 768_000:
-        raise UserError(f"the sample rate must be 1,000 to 768,000 Hz, not {rate}")
     picks = pick_channels(len(array), source, "audio")
     scale = np.float32(-1 / np.iinfo(array.dtype).min if array.dtype.kind == "i" else 1)
-    starts = range(0, array.shape[1], BLOCK)
-    blocks = (finite(array[picks, at : at + BLOCK].T.astype(np.float32) * scale, "audio") for at in starts)
-    return resampled(blocks, rate, float(source.rate))
+    return finite(array[picks].T.astype(np.float32, copy=False) * scale, "audio")
 
 
 def pick_channels(count: int, source: Signal, name: object) -> list[int]:
@@ -86,36 +83,65 @@ def pick_channels(count: int, source: Signal, name: object) -> list[int]:
     raise UserError(f"{name} has {count} channel(s), but {source.shape[0]} are needed{device}")
 
 
-def resampled(blocks: Iterable[Samples], rate: float, new_rate: float) -> Iterator[Samples]:
-    if rate == new_rate:
-        yield from blocks
-        return
-    stream = None
-    for block in blocks:
-        if stream is None:
+class Resampler:
+    """Blocks of (samples, channels), of any size, to another rate."""
+
+    def __init__(self, rate: float, new_rate: float) -> None:
+        self.rates, self.level = (rate, new_rate), np.zeros(0, np.float32)
+        self.stream: Any = None
+
+    def push(self, block: Samples) -> Samples:
+        if self.rates[0] == self.rates[1] or not len(block):
+            return block
+        if self.stream is None:
             # Resample about the opening level, or a DC offset would ring at both ends like a click.
-            stream, level = soxr.ResampleStream(rate, new_rate, block.shape[1]), block.mean(axis=0)
-        yield stream.resample_chunk(np.ascontiguousarray(block - level)) + level
-    if stream is not None:
-        yield stream.resample_chunk(np.zeros((0, len(level)), np.float32), last=True) + level
+            self.stream, self.level = soxr.ResampleStream(*self.rates, block.shape[1]), block[0].copy()
+        return np.asarray(self.stream.resample_chunk(np.ascontiguousarray(block - self.level)) + self.level)
+
+    def finish(self) -> list[Samples]:
+        nothing = np.zeros((0, len(self.level)), np.float32)
+        return [self.stream.resample_chunk(nothing, last=True) + self.level] if self.stream else []
 
 
-def windows(blocks: Iterable[Samples], length: int) -> Iterator[tuple[int, int, Samples]]:
-    """Cut a stream into (start, end, (channels, length)).
+def resampled(blocks: Iterable[Samples], rate: float, new_rate: float) -> Iterator[Samples]:
+    resampler = Resampler(rate, new_rate)
+    yield from map(resampler.push, blocks)
+    yield from resampler.finish()
+
+
+class Cutter:
+    """Cuts blocks of (samples, channels) into windows of (start, end, (channels, length)), `hop` apart.
 
     What is left over, if a tenth of a window or more, gets a last window that ends with the
     stream. Only a stream shorter than one window is padded.
     """
-    kept, start, done = None, 0, 0  # `kept` begins at sample `start`; windows cover up to `done`
+
+    def __init__(self, length: int, hop: int | None = None) -> None:
+        self.length, self.hop = length, hop or length
+        self.kept: list[Samples] = []
+        self.heard, self.covered, self.next_end = 0, 0, length
+
+    def push(self, block: Samples) -> list[Cut]:
+        self.kept.append(block)
+        self.heard += len(block)
+        if self.heard < self.next_end:
+            return []
+        joined, ends = np.concatenate(self.kept), range(self.next_end, self.heard + 1, self.hop)
+        self.kept, self.covered, self.next_end = [joined[-self.length :]], ends[-1], ends[-1] + self.hop
+        first = self.heard - len(joined)
+        return [(end - self.length, end, joined[end - first - self.length : end - first].T) for end in ends]
+
+    def finish(self) -> list[Cut]:
+        if not self.heard:
+            raise UserError("the recording is too short to hear")
+        last = np.concatenate(self.kept)[-self.length :].T
+        if not self.covered:
+            return [(0, self.heard, np.pad(last, ((0, 0), (0, self.length - self.heard)), mode="mean"))]
+        return [(self.heard - self.length, self.heard, last)] if self.heard - self.covered >= self.length / 10 else []
+
+
+def windows(blocks: Iterable[Samples], length: int, hop: int | None = None) -> Iterator[Cut]:
+    cutter = Cutter(length, hop)
     for block in blocks:
-        kept = block if kept is None else np.concatenate([kept, block])
-        while start + len(kept) >= done + length:
-            kept, start, done = kept[done - start :], done, done + length
-            yield start, done, kept[:length].T
-    if kept is None or not len(kept):
-        raise UserError("the recording is too short to hear")
-    end = start + len(kept)
-    if not done:
-        yield 0, end, np.pad(kept.T, ((0, 0), (0, length - end)), mode="mean")
-    elif end - done >= length / 10:
-        yield end - length, end, kept[-length:].T
+        yield from cutter.push(block)
+    yield from cutter.finish()

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import attrs
 import torch
@@ -22,10 +23,15 @@ class Dataset(ABC):
     sizes: Mapping[str, int]  # scenes in each split
     summary: str = ""  # one sentence to stand beside every score
     fingerprint: str | None = None  # changes whenever a file behind the scenes does; None: never cache
+    endless: bool = False  # whether `load` makes a new training scene for any index
 
     @abstractmethod
     def load(self, split: str, indices: Sequence[int], device: torch.device) -> tuple[Tensor, Tensor]:
         """A batch of audio and targets. A scene must not depend on the rest of its batch."""
+
+    def receive(self, signal: Signal) -> bool:
+        """Data recorded after the channel, such as filmed light, says so here, and from now on loads `signal`."""
+        return False
 
     def pictures(self) -> list[Block]:
         """Whatever shows a user what they configured."""
@@ -65,6 +71,14 @@ class Task(ABC):
     @abstractmethod
     def decide(self, scores: Tensor) -> Tensor:
         """Labels, shaped like the target."""
+
+    def full_scores(self, scores: Tensor) -> Tensor:
+        """Scores at the size of the target, as an exported model gives them."""
+        return scores
+
+    def summarise(self, window: Window) -> dict[str, Any]:
+        """What was heard, as JSON values."""
+        return {"labels": window.labels.tolist()}
 
     @abstractmethod
     def tally(self, labels: Tensor, truths: Tensor) -> Tensor:

@@ -1,56 +1,94 @@
-"""Write a recipe's data as ordinary files: a corpus folder."""
+"""Write a data set as ordinary files: a corpus folder.
 
-from collections.abc import Iterator
+Scenes are written in parts. A part's record appears once its files are whole, so a stopped
+command loses one part at most, and any number of processes can share the work.
+"""
+
+import shutil
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import soundfile
+from filelock import FileLock
 
 from earsight.contracts import SPLITS, Dataset, Task
-from earsight.devices import best_device
+from earsight.devices import best_device, keep_freed_memory
 from earsight.errors import UserError
 from earsight.experiment import check
-from earsight.files import claim, differences, read_header, write_csv, write_json
+from earsight.feed import in_batches
+from earsight.files import claim, differences, read_header, read_json, write_csv, write_json
 from earsight.layering import Overrides
 from earsight.registry import Registry
 from earsight.report import progress_bar
 
 FORMAT = 1
-HEADER, MANIFEST = "corpus.json", "manifest.csv"
+HEADER, MANIFEST, PARTS = "corpus.json", "manifest.csv", ".parts"
 COLUMNS = ("split", "audio", "target")
+PART_SCENES = 64
 
 
 def simulate(
-    recipe: str | Path, out: str | Path, overrides: Overrides = (), *, registry: Registry | None = None
+    recipe: str | Path,
+    out: str | Path,
+    overrides: Overrides = (),
+    *,
+    shard: tuple[int, int] = (1, 1),
+    registry: Registry | None = None,
 ) -> Path:
-    """Write every scene of a recipe's data to the folder `out`, and return the manifest's path."""
-    experiment, folder = check(recipe, overrides, registry=registry), Path(out)
-    dataset, origin = experiment.dataset, {name: experiment.filled()[name] for name in ("seed", "data")}
-    origin["source_files"] = dataset.fingerprint
-    with claim(folder, HEADER):
-        if (folder / HEADER).exists():
-            stored = read_header(folder / HEADER, "corpus", FORMAT).get("origin")
-            if changes := differences(stored, origin):
-                raise UserError(f"{folder} holds other data: {'; '.join(changes[:3])}. Choose another folder.")
-        if not (folder / MANIFEST).exists():  # it is written last, so a corpus with one is whole
+    """Write a recipe's data, or the I-th of N shares of it, to the folder `out`, and return the manifest's path."""
+    if not 1 <= shard[0] <= shard[1]:
+        raise UserError(f"there is no shard {shard[0]} of {shard[1]}: they count from 1")
+    experiment = check(recipe, overrides, registry=registry)
+    if experiment.bypassed():
+        raise UserError("this data has no audio to write")
+    origin = {name: experiment.filled()[name] for name in ("seed", "data")}
+    origin["source_files"] = experiment.dataset.fingerprint
+    keep_freed_memory()
+    return write_corpus(experiment.dataset, experiment.task, origin, Path(out), shard)
+
+
+def write_corpus(
+    dataset: Dataset, task: Task, origin: Mapping[str, Any], folder: Path, shard: tuple[int, int] = (1, 1)
+) -> Path:
+    """`origin` is all that the scenes depend on. The manifest is written last, so a corpus with one is whole."""
+    manifest = folder / MANIFEST
+    with claim(folder, HEADER, wait=True):
+        if not (folder / HEADER).exists():
             signals = {"source": dataset.source.as_json(), "target": dataset.target.as_json()}
             write_json(folder / HEADER, {"format": FORMAT, "summary": dataset.summary, "origin": origin, **signals})
-            write_csv(folder / MANIFEST, COLUMNS, _write_scenes(dataset, experiment.task, folder))
-    return folder / MANIFEST
+        elif changes := differences(read_header(folder / HEADER, "corpus", FORMAT).get("origin"), origin):
+            raise UserError(f"{folder} holds other data: {'; '.join(changes[:3])}. Choose another folder.")
+        if manifest.exists():
+            return manifest
+        for name in (PARTS, *SPLITS):
+            (folder / name).mkdir(exist_ok=True)
+    parts = [
+        (folder / PARTS / f"{split}-{start}.json", split, range(dataset.sizes[split])[start : start + PART_SCENES])
+        for split in SPLITS
+        for start in range(0, dataset.sizes[split], PART_SCENES)
+    ]
+    with progress_bar("scenes", len(mine := parts[shard[0] - 1 :: shard[1]])) as advance:
+        for done, (record, split, indices) in enumerate(mine):
+            with FileLock(record.with_suffix(".lock")):
+                if not record.exists() and not manifest.exists():
+                    write_json(record, list(_write_scenes(dataset, task, folder, split, indices)))
+            advance(done + 1)
+    with claim(folder, HEADER, wait=True):
+        if not manifest.exists() and all(record.exists() for record, _, _ in parts):
+            write_csv(manifest, COLUMNS, (row for record, _, _ in parts for row in read_json(record)))
+        if manifest.exists():
+            shutil.rmtree(folder / PARTS, ignore_errors=True)
+    return manifest
 
 
-def _write_scenes(dataset: Dataset, task: Task, folder: Path) -> Iterator[tuple[str, str, str]]:
-    for split in SPLITS:
-        (folder / split).mkdir(exist_ok=True)
-        scenes = range(dataset.sizes[split])
-        with progress_bar(split, len(scenes)) as advance:
-            for start in scenes[::16]:
-                indices = scenes[start : start + 16]
-                audio, targets = dataset.load(split, indices, best_device())
-                for index, samples, target in zip(indices, audio.cpu().numpy(), targets.cpu(), strict=True):
-                    stem = f"{split}/{index:06d}"
-                    try:  # as floats, so that nothing clips and every level survives
-                        soundfile.write(folder / f"{stem}.wav", samples.T, int(dataset.source.rate), "FLOAT")
-                    except soundfile.LibsndfileError as error:
-                        raise UserError(f"{folder / stem}.wav could not be written. Is the disk full?") from error
-                    yield split, f"{stem}.wav", task.write_target(target, folder, stem)
-                advance(indices.stop)
+def _write_scenes(dataset: Dataset, task: Task, folder: Path, split: str, scenes: range) -> Iterator[tuple[str, ...]]:
+    for indices in in_batches(scenes, 4 if best_device().type == "cpu" else PART_SCENES):
+        audio, targets = dataset.load(split, indices, best_device())
+        for index, samples, target in zip(indices, audio.mT.contiguous().cpu().numpy(), targets.cpu(), strict=True):
+            stem = f"{split}/{index:06d}"
+            try:  # as floats, so that nothing clips and every level survives
+                soundfile.write(folder / f"{stem}.wav", samples, int(dataset.source.rate), "FLOAT")
+            except soundfile.LibsndfileError as error:
+                raise UserError(f"{folder / stem}.wav could not be written. Is the disk full?") from error
+            yield split, f"{stem}.wav", task.write_target(target, folder, stem)

@@ -1,6 +1,7 @@
 """Where, and in what precision, the work runs."""
 
 import ctypes
+import os
 import platform
 
 import torch
@@ -8,7 +9,11 @@ import torch
 
 def best_device() -> torch.device:
     """CUDA if there is one. An empty CUDA_VISIBLE_DEVICES hides it."""
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    if "LOCAL_RANK" in os.environ:  # torchrun starts a process for each GPU
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    return torch.device("cuda", torch.cuda.current_device())
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
 _generators: ContextVar[list[torch.Generator]] = ContextVar("generators")
+_constant_seed: ContextVar[int] = ContextVar("constant_seed")
 
 
 def seed_of(*parts: object) -> int:
@@ -26,6 +28,16 @@ def item_seeds(seeds: Sequence[int]) -> Iterator[None]:
         _generators.reset(token)
 
 
+@contextmanager
+def constants(seed: int) -> Iterator[None]:
+    """Inside, every item gets the same numbers, made outside torch so that an exported model holds them as data."""
+    token = _constant_seed.set(seed)
+    try:
+        yield
+    finally:
+        _constant_seed.reset(token)
+
+
 def normal(shape: Sequence[int], device: torch.device) -> Tensor:
     return _draw(torch.randn, shape, device)
 
@@ -35,6 +47,9 @@ def uniform(shape: Sequence[int], device: torch.device) -> Tensor:
 
 
 def _draw(draw: Callable[..., Tensor], shape: Sequence[int], device: torch.device) -> Tensor:
+    if (seed := _constant_seed.get(None)) is not None:
+        rng, size = np.random.default_rng(seed), [1, *map(int, shape[1:])]
+        return torch.tensor(rng.random(size, "f") if draw is torch.rand else rng.standard_normal(size, "f")).to(device)
     generators = _generators.get([])
     if len(generators) != shape[0]:
         return draw(tuple(shape), device=device)

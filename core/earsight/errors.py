@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
 
 class UserError(ValueError):
@@ -15,6 +17,14 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
     if close := get_close_matches(name, choices, n=1):
         return f"unknown {what} {name!r}. Did you mean {close[0]!r}?"
     return f"unknown {what} {name!r}. " + (f"Choose from: {', '.join(choices)}" if choices else "None exist.")
+
+
+def optional(module: str, extra: str) -> Any:
+    """A library that only an extra installs."""
+    try:
+        return import_module(module)
+    except (ImportError, OSError) as error:
+        raise UserError(f"this needs {module} ({error}). Run: pip install 'earsight[{extra}]'") from error
 
 
 @contextmanager

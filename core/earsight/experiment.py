@@ -1,5 +1,6 @@
 """A recipe brought to life: its data, model and task, checked against each other."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -7,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from earsight import draws
+from earsight import draws, processes
 from earsight.contracts import Dataset, Evaluation, Task
 from earsight.devices import best_device
 from earsight.errors import UserError, blame, unknown
-from earsight.feed import TARGET, Feed
-from earsight.layering import AUDIO, Overrides
+from earsight.feed import Feed, in_batches
+from earsight.layering import AUDIO, TARGET, Overrides
 from earsight.model import Model, count_parameters
 from earsight.recipe import Recipe, load_recipe
 from earsight.registry import Registry
@@ -39,6 +40,8 @@ class Experiment:
         self.seed = recipe.seed if recipe.train.seed is None else recipe.train.seed
         self.dataset: Dataset = recipe.data().build(recipe.seed)
         self.model, self.task = assemble(recipe, self.dataset.source, self.dataset.target, self.seed)
+        sent = self.model.transmitted()
+        self.entry = sent if self.dataset.receive(self.model.signals[sent]) else AUDIO  # the step that the data gives
         values = {AUDIO: torch.zeros(2, *self.dataset.source.shape, device=self.device)}
         for name, step in recipe.steps.items():
             with torch.no_grad(), blame(step.part.place):
@@ -49,7 +52,11 @@ class Experiment:
     @cached_property
     def feed(self) -> Feed:
         options = {name: value for name, value in self.recipe.data().filled().items() if name != "scenes"}
-        return Feed(self.dataset, [self.recipe.seed, options], self.model, self.device)
+        return Feed(self.dataset, [self.recipe.seed, options], self.model, self.entry, self.device)
+
+    def bypassed(self) -> list[str]:
+        """The steps that the data has already been through."""
+        return list(self.model.steps)[: list(self.model.signals).index(self.entry)]
 
     def filled(self) -> dict[str, Any]:
         return self.recipe.filled(self.dataset.target.task)
@@ -61,14 +68,20 @@ class Experiment:
             raise UserError(f"the data has no {split} scenes")
         return range(self.dataset.sizes[split])
 
+    def channel_seeds(self, split: str, indices: Sequence[int]) -> list[int]:
+        return [draws.seed_of(self.recipe.seed, split, index, "channel") for index in indices]
+
     @torch.no_grad()
     def evaluate(self, split: str) -> Evaluation:
         """Score a split. The channel's noise is on, and the same for a scene every time."""
         model, sent = self.model.eval(), self.model.transmitted()
+        if processes.count() > 1:  # each process has gathered batch statistics of its own
+            model.load_state_dict(processes.gather({name: x.cpu() for name, x in model.state_dict().items()})[0])
         tally, examples = torch.tensor(0), None
+        mine = in_batches(self.scenes(split), 16)[processes.rank() :: processes.count()]
         with progress_bar(split, len(self.scenes(split))) as advance:
-            for indices, values in self.feed.batches(split, self.scenes(split), 16):
-                with draws.item_seeds([draws.seed_of(self.recipe.seed, split, index, "channel") for index in indices]):
+            for indices, values in self.feed.batches(split, mine):
+                with draws.item_seeds(self.channel_seeds(split, indices)):
                     values = model.compute(values, [model.last])
                 labels = self.task.decide(values[model.last])
                 tally = tally + self.task.tally(labels, values[TARGET]).cpu()
@@ -76,6 +89,7 @@ class Experiment:
                     light = None if sent == AUDIO else _first(values[sent])
                     examples = (_first(values[TARGET]), _first(labels), light)
                 advance(indices[-1] + 1)
+        tally, examples = sum(processes.gather(tally), torch.tensor(0)), processes.gather(examples)[0]
         assert examples is not None
         return Evaluation(self.task.metrics(tally), tally, *examples, float(model.signals[sent].rate))
 

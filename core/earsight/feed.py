@@ -1,6 +1,8 @@
 """Batches for a model: what its learning steps read, from the cache or else from the data set."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,25 +20,27 @@ from earsight.cache import (
     library_versions,
 )
 from earsight.contracts import Dataset
-from earsight.layering import AUDIO
+from earsight.layering import AUDIO, TARGET
 from earsight.model import Model
 
-TARGET = "target"
+
+def in_batches(indices: Sequence[int], size: int) -> list[Sequence[int]]:
+    return [indices[start : start + size] for start in range(0, len(indices), size)]
 
 
 class Feed:
-    def __init__(self, dataset: Dataset, options: object, model: Model, device: torch.device) -> None:
+    def __init__(self, dataset: Dataset, options: object, model: Model, entry: str, device: torch.device) -> None:
         """`options` is all that the data set was built from."""
-        self.dataset, self.model, self.device = dataset, model, device
+        self.dataset, self.model, self.entry, self.device = dataset, model, entry, device
         self._signals = {**model.signals, TARGET: dataset.target}
         self._columns: dict[str, Column] = {}
-        if dataset.fingerprint is None or not cache_limit():
+        if dataset.fingerprint is None or entry != AUDIO or not cache_limit():
             return
         origin = [options, dataset.fingerprint, _code(dataset), library_versions(), device.type]
         history: dict[str, Any] = {AUDIO: [origin, AUDIO]}
         for name, step in model.steps.items():
             layer = model.layer(name)
-            if getattr(layer, "deterministic", False) and history.keys() >= set(step.inputs):
+            if getattr(layer, "deterministic", False) and not step.only_trains and history.keys() >= set(step.inputs):
                 files = files_fingerprint(value for value in step.part.options.values() if isinstance(value, Path))
                 history[name] = [step.part.filled(), files, _code(layer), *map(history.get, step.inputs)]
         read = {earlier for name, step in model.steps.items() if name not in history for earlier in step.inputs}
@@ -65,18 +69,27 @@ class Feed:
                     found.update(new)
         return {name: self._unpack(name, [found[index] for index in indices]) for name, found in stored.items()}
 
-    def batches(self, split: str, order: Sequence[int], size: int) -> Iterator[tuple[Sequence[int], dict[str, Tensor]]]:
-        for start in range(0, len(order), size):
-            indices = order[start : start + size]
-            yield indices, self.batch(split, indices)
+    def batches(
+        self, split: str, groups: Sequence[Sequence[int]], *, cached: bool = True
+    ) -> Iterator[tuple[Sequence[int], dict[str, Tensor]]]:
+        load = self.batch if cached else self._fresh
+        if self.device.type == "cpu":  # the cores that would load ahead are those that the model needs
+            yield from ((indices, load(split, indices)) for indices in groups)
+            return
+        with ThreadPoolExecutor(1) as loader:
+            yield from zip(groups, _one_ahead(loader.submit(load, split, indices) for indices in groups), strict=True)
 
     def _fresh(self, split: str, indices: Sequence[int]) -> dict[str, Tensor]:
         audio, target = self.dataset.load(split, tuple(indices), self.device)
-        return {AUDIO: audio, TARGET: target}
+        return {self.entry: audio, TARGET: target}
 
     def _unpack(self, name: str, rows: list[bytes]) -> Tensor:
         values = np.stack([np.frombuffer(row, rows[0][:8].strip().decode(), offset=8) for row in rows])
         return torch.from_numpy(values).view(len(rows), *self._signals[name].shape).to(self.device)
+
+
+def _one_ahead(jobs: Iterator[Future[dict[str, Tensor]]]) -> Iterator[dict[str, Tensor]]:
+    return (job.result() for job, _ in pairwise(chain(jobs, [None])) if job)
 
 
 def _pack(row: Any) -> bytes:

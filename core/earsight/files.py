@@ -66,14 +66,20 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
         writer.writerows(map(as_cell, row) for row in rows)
 
 
+def require_new(out: Path, inputs: Iterable[Path | None]) -> None:
+    """Refuse to write over one of the user's own inputs."""
+    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
+        raise UserError(f"{out} is an input too. Choose another name for the result.")
+
+
 @contextmanager
-def claim(folder: Path, header: str) -> Iterator[None]:
+def claim(folder: Path, header: str, *, wait: bool = False) -> Iterator[None]:
     """Become the only writer of a folder that is new, empty, or marked as ours by the file `header`."""
-    if folder.exists() and not (folder / header).exists() and any(not p.name.startswith(".") for p in folder.iterdir()):
-        raise UserError(f"{folder} already holds other files. Choose an empty or new folder.")
     folder.mkdir(parents=True, exist_ok=True)
+    if any(not path.name.startswith(".") for path in folder.iterdir()) and not (folder / header).exists():
+        raise UserError(f"{folder} already holds other files. Choose an empty or new folder.")
     try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
+        lock = FileLock(folder / ".lock").acquire(blocking=wait)
     except Timeout:
         raise UserError(f"another process is writing to {folder}") from None
     with lock:

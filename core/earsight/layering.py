@@ -10,8 +10,8 @@ from earsight.errors import UserError, blame, unknown
 from earsight.registry import Registry
 
 Overrides = Iterable[str] | Mapping[str, Any]
-WIRING = ("use", "from", "per", "after")
-AUDIO = "audio"
+WIRING = ("use", "from", "per", "only", "after")
+AUDIO, TARGET = "audio", "target"
 
 
 def layered(recipe: str | Path, overrides: Overrides, registry: Registry) -> Entry:

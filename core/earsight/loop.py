@@ -2,20 +2,23 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import attrs
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from earsight import draws
+from earsight import draws, processes
 from earsight.devices import has_fast_bfloat16
 from earsight.errors import UserError
 from earsight.experiment import Experiment
-from earsight.feed import TARGET
+from earsight.feed import in_batches
+from earsight.layering import TARGET
+from earsight.model import Model
+from earsight.optimisers import Muon
 from earsight.recipe import TrainSettings
 from earsight.report import progress_bar, say
 from earsight.runs import BEST, LATEST, load_checkpoint, save_checkpoint
@@ -44,37 +47,58 @@ class Progress:
     finished: bool = False
 
 
+class Learner(nn.Module):
+    """All of a model's values from those that the feed has, as one call that DistributedDataParallel can wrap."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, known: dict[str, Tensor]) -> dict[str, Tensor]:
+        return self.model.compute(known, [self.model.last])
+
+
 class Loop:
     def __init__(self, experiment: Experiment, folder: Path, started: float) -> None:
         self.experiment, self.folder, self.started = experiment, folder, started
         self.model, self.settings = experiment.model, experiment.recipe.train
         self.steps_per_epoch = math.ceil(len(experiment.scenes("train")) / self.settings.batch)
+        self.fresh = self.settings.fresh and experiment.dataset.endless
         precision = self.settings.precision
         self.mixed = precision == "bfloat16" or (precision == "auto" and has_fast_bfloat16(experiment.device))
-        self.optimiser = torch.optim.AdamW(
+        muon = partial(Muon, precision=torch.bfloat16 if self.mixed else torch.float32)
+        self.optimiser = (muon if self.settings.optimiser == "muon" else torch.optim.AdamW)(
             self.model.parameters(), betas=self.settings.betas, weight_decay=self.settings.weight_decay, fused=True
         )
         self.progress = Progress()
 
-    def run(self) -> Progress:
+    def run(self, fitted: Collection[str] = ()) -> Progress:
+        """The steps in `fitted` keep the statistics that they have."""
         if (self.folder / LATEST).exists():
             self._resume()
         else:
-            self._fit_statistics()
+            self._fit_statistics(fitted)
+        processes.wait_for_all()
+        learner: nn.Module = Learner(self.model)
+        if processes.count() > 1:
+            learner = nn.parallel.DistributedDataParallel(learner)
         progress, saved = self.progress, time.monotonic()
         with progress_bar("training", 1.0) as advance:
             while not progress.finished:
                 epoch, done = divmod(progress.step, self.steps_per_epoch)
-                remaining = self._order(epoch)[done * self.settings.batch :]
-                for indices, values in self.experiment.feed.batches("train", remaining, self.settings.batch):
-                    self._learn(values, epoch, indices)
+                batches = in_batches(self._order(epoch), self.settings.batch)[done:]
+                # A process with no share of a short last batch must still take part in the step.
+                shares = [batch[processes.rank() :: processes.count()] or batch[:1] for batch in batches]
+                fed = self.experiment.feed.batches("train", shares, cached=not self.fresh)
+                for batch, (indices, values) in zip(batches, fed, strict=True):
+                    self._learn(learner, values, epoch, indices, len(batch))
                     advance(spent := self._spent())
                     progress.finished = spent >= 1
-                    validate = progress.finished or progress.step % self.steps_per_epoch == 0
-                    if validate:
+                    due = progress.step % (self.steps_per_epoch * self.settings.validate_every) == 0
+                    if validate := progress.finished or due:
                         self._validate()
                         progress.finished |= self._spent() >= 1
-                    if validate or time.monotonic() - saved > SAVE_SECONDS:
+                    if not processes.rank() and (validate or time.monotonic() - saved > SAVE_SECONDS):
                         self._save()
                         saved = time.monotonic()
                     if progress.finished:
@@ -82,8 +106,9 @@ class Loop:
         return progress
 
     def _order(self, epoch: int) -> list[int]:
+        size = len(self.experiment.scenes("train"))
         generator = torch.Generator().manual_seed(draws.seed_of(self.experiment.seed, "order", epoch))
-        return torch.randperm(len(self.experiment.scenes("train")), generator=generator).tolist()
+        return (torch.randperm(size, generator=generator) + self.fresh * epoch * size).tolist()
 
     def _spent(self) -> float:
         """The share of the budget that is gone, counting the validation still to come."""
@@ -93,48 +118,56 @@ class Loop:
         if settings.minutes:
             budget, used = 60 * settings.minutes, time.monotonic() - self.started
             guess = used / (progress.scenes + FIT_SCENES) * len(self.experiment.scenes("validation"))
-            shares.append(used / (budget - min(progress.validation_seconds or guess, budget / 2)))
+            share = used / (budget - min(progress.validation_seconds or guess, budget / 2))
+            shares.append(processes.gather(share)[0])  # one clock for all
         return min(max(shares), 1)
 
     @torch.no_grad()
-    def _fit_statistics(self) -> None:
+    def _fit_statistics(self, fitted: Collection[str]) -> None:
         def batches(name: str) -> Iterator[Tensor]:
-            for _, values in self.experiment.feed.batches("train", self._order(0)[:FIT_SCENES], 16):
+            sample = in_batches(self._order(0)[:FIT_SCENES], 16)
+            for _, values in self.experiment.feed.batches("train", sample):
                 yield self.model.compute(values, [name])[name]
 
         torch.manual_seed(draws.seed_of(self.experiment.seed, "fit"))
         for name, step in self.model.steps.items():
-            if fit := getattr(self.model.layer(name), "fit", None):
+            if name not in fitted and (fit := getattr(self.model.layer(name), "fit", None)):
                 fit(partial(batches, step.inputs[0]))
 
-    def _learn(self, batch: dict[str, Tensor], epoch: int, indices: Sequence[int]) -> None:
+    def _learn(
+        self, learner: nn.Module, batch: dict[str, Tensor], epoch: int, indices: Sequence[int], of_scenes: int
+    ) -> None:
+        """One step on a batch of `of_scenes`, of which this process has those in `indices`."""
         model, progress, seed = self.model.train(), self.progress, self.experiment.seed
+        for name in self.settings.freeze:
+            model.layer(name).eval()
         self.optimiser.param_groups[0]["lr"] = learning_rate(self.settings, self._spent())
         torch.manual_seed(draws.seed_of(seed, "step", progress.step))
         with (
             draws.item_seeds([draws.seed_of(seed, epoch, index) for index in indices]),
             torch.autocast(self.experiment.device.type, torch.bfloat16, enabled=self.mixed),
         ):
-            values = model.compute(batch, [model.last])
+            values = learner(batch)
         loss = self.experiment.task.loss(values[model.last].float(), values[TARGET])
-        if not loss.isfinite():
+        weight = len(indices) / of_scenes if processes.rank() < of_scenes else 0
+        self.optimiser.zero_grad()
+        (loss * (weight * processes.count())).backward()  # the gradients of all processes are averaged
+        if not math.isfinite(mean := sum(processes.gather(loss.item() * weight))):
             broken = (name for name in model.signals if name in values and not values[name].isfinite().all())
             raise UserError(
                 f"{next(broken, 'the loss')!r} gave NaN or infinity in epoch {epoch + 1}. "
                 f"Any earlier checkpoint is kept in {self.folder}. Try a lower train.lr."
             )
-        self.optimiser.zero_grad()
-        loss.backward()
         self.optimiser.step()
         progress.step += 1
-        progress.scenes += len(indices)
-        progress.losses.append(loss.item())
+        progress.scenes += of_scenes
+        progress.losses.append(mean)
 
     def _validate(self) -> None:
         progress, criterion, began = self.progress, self.experiment.task.criterion, time.monotonic()
         metrics = self.experiment.evaluate("validation").metrics
-        if all(metrics[criterion] >= earlier[criterion] for earlier in progress.history):
-            save_checkpoint(self.folder / BEST, self.model.state_dict())
+        if not processes.rank() and all(metrics[criterion] >= earlier[criterion] for earlier in progress.history):
+            save_checkpoint(self.folder / BEST, self._weights())
         progress.validation_seconds = time.monotonic() - began
         epoch, minutes = progress.step / self.steps_per_epoch, (time.monotonic() - self.started) / 60
         loss, progress.losses = sum(progress.losses) / len(progress.losses), []
@@ -142,9 +175,16 @@ class Loop:
         left = minutes * (1 / self._spent() - 1)
         say(f"epoch {epoch:.4g}: loss {loss:.4f}, validation {criterion} {metrics[criterion]:.4f}, {left:.1f} min left")
 
+    def _weights(self) -> dict[str, Tensor]:
+        """For a checkpoint. A gradient can spoil them one step before the loss shows it."""
+        for name, tensor in (weights := self.model.state_dict()).items():
+            if tensor.isnan().any():
+                raise UserError(f"the weights of {name} became NaN. Any earlier checkpoint is kept in {self.folder}.")
+        return weights
+
     def _save(self) -> None:
         self.progress.seconds = time.monotonic() - self.started
-        state = {"model": self.model.state_dict(), "optimiser": self.optimiser.state_dict()}
+        state = {"model": self._weights(), "optimiser": self.optimiser.state_dict()}
         save_checkpoint(self.folder / LATEST, {**state, "progress": attrs.asdict(self.progress)})
 
     def _resume(self) -> None:

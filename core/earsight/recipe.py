@@ -8,7 +8,7 @@ import attrs
 
 from earsight.documents import Entry
 from earsight.errors import UserError, blame, unknown
-from earsight.layering import AUDIO, Overrides, layered
+from earsight.layering import AUDIO, TARGET, Overrides, layered
 from earsight.options import Between, Count, Index, NotNegative, Positive, Share, convert, fill, plain
 from earsight.registry import STEP_KINDS, Component, Registry, resolve
 
@@ -23,6 +23,7 @@ class TrainSettings:
     epochs: Count | None = 100
     minutes: Positive | None = None
     batch: Annotated[int, Between(1, 65536)] = 32
+    optimiser: Literal["adam", "muon"] = "adam"
     lr: Positive = 1e-3
     betas: tuple[Beta, Beta] = (0.9, 0.999)
     weight_decay: NotNegative = 0.0
@@ -30,6 +31,10 @@ class TrainSettings:
     drops: Sequence[Share] = (0.5, 0.75)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     seed: Index | None = None
+    fresh: bool = False
+    validate_every: Count = 1
+    init: Path | None = None
+    freeze: Sequence[str] = ()
 
     def __attrs_post_init__(self) -> None:
         if self.epochs is None and self.minutes is None:
@@ -57,6 +62,11 @@ class Step:
     part: Part
     inputs: tuple[str, ...]
     per: str | None
+    only: Literal["training"] | None = None
+
+    @property
+    def only_trains(self) -> bool:
+        return bool(self.only) or self.part.component.kind == "augment"
 
 
 @attrs.frozen
@@ -81,7 +91,11 @@ class Recipe:
         model, above = {}, AUDIO
         for name, step in self.steps.items():
             # Wiring left unsaid lets an override insert a step later.
-            wiring = {"from": None if step.inputs == (above,) else list(step.inputs), "per": step.per}
+            wiring = {
+                "from": None if step.inputs == (above,) else list(step.inputs),
+                "per": step.per,
+                "only": step.only,
+            }
             model[name], above = step.part.filled() | {k: v for k, v in wiring.items() if v}, name
         sections = {"seed": self.seed, "data": self.data().filled(), "model": model}
         return sections | {"task": plain(self.task(task).options), "train": plain(self.train)}
@@ -98,7 +112,10 @@ def load_recipe(recipe: str | Path, overrides: Overrides = (), registry: Registr
             raise document.error("", f"a recipe needs a {name!r} section, or 'extends'")
     seed = convert(given["seed"], Index, "seed") if "seed" in given else 0
     train = convert(given.get("train", empty), TrainSettings, "train")
-    return Recipe(seed, _steps(given["model"], registry), train, registry, given["data"], given.get("task", empty))
+    steps = _steps(given["model"], registry)
+    for name in set(train.freeze) - steps.keys():
+        raise given["train"].error("train.freeze", unknown("step", name, steps))
+    return Recipe(seed, steps, train, registry, given["data"], given.get("task", empty))
 
 
 def _part(entry: Entry, key: str, kinds: Sequence[str], registry: Registry) -> Part:
@@ -117,16 +134,17 @@ def _steps(model: Entry, registry: Registry) -> dict[str, Step]:
     steps: dict[str, Step] = {}
     for name, entry in model.mapping("model").items():
         key, earlier = f"model.{name}", [AUDIO, *steps]
-        if name in (AUDIO, "target") or not name or "." in name:
+        if name in (AUDIO, TARGET) or not name or "." in name:
             raise entry.error(key, "a step cannot be called 'audio' or 'target', or have a dot in its name")
         given, nothing = entry.mapping(key), entry.holding(None)
-        sources, per = given.pop("from", nothing), given.pop("per", nothing)
+        sources, per, only = (given.pop(wiring, nothing) for wiring in ("from", "per", "only"))
         named = convert(sources, str | Sequence[str] | None, f"{key}.from") or earlier[-1]
         inputs = (named,) if isinstance(named, str) else named
         for source in set(inputs) - set(earlier):
             raise sources.error(f"{key}.from", unknown("earlier step", source, earlier))
         part = _part(entry.holding(given), key, STEP_KINDS, registry)
-        steps[name] = Step(part, inputs, convert(per, str | None, f"{key}.per"))
+        axis, when = convert(per, str | None, f"{key}.per"), convert(only, Literal["training"] | None, f"{key}.only")
+        steps[name] = Step(part, inputs, axis, when)
     for name in list(steps)[:-1]:
         if not any(name in step.inputs for step in steps.values()):
             raise UserError(f"{steps[name].part.place}: nothing reads this step. Name it in a 'from', or remove it.")

@@ -1,9 +1,13 @@
 """The three plugin hooks, and the registry that they fill. Nothing here imports a component."""
 
+import os
+import sys
 from collections.abc import Iterable, Sequence
 from importlib.metadata import entry_points
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from pkgutil import resolve_name
+from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 import attrs
@@ -11,7 +15,8 @@ import pluggy
 
 from earsight.errors import UserError, unknown
 
-STEP_KINDS = ("feature", "encoder", "fusion", "channel", "head")
+PLUGIN_FILES = "EARSIGHT_PLUGINS"  # a variable, so that the processes a command starts have them too
+STEP_KINDS = ("feature", "augment", "encoder", "fusion", "channel", "head")
 
 hookspec = pluggy.HookspecMarker("earsight")
 hookimpl = pluggy.HookimplMarker("earsight")
@@ -69,6 +74,9 @@ class Shelf(Generic[T]):
     def items(self) -> list[tuple[str, T]]:
         return [(name, thing) for name in sorted(self._claims) for _, thing in self._claims[name]]
 
+    def owner(self, name: str) -> str:
+        return self._claims[name][0][0]
+
     def __contains__(self, name: str) -> bool:
         return name in self._claims
 
@@ -87,7 +95,7 @@ class Shelf(Generic[T]):
 
 
 class Registry:
-    """Everything that the installed plugins supply, and those in `extra` (modules or objects with hooks)."""
+    """What the installed plugins supply, the files in EARSIGHT_PLUGINS, and `extra` (modules or objects with hooks)."""
 
     def __init__(self, extra: Sequence[object] = ()) -> None:
         self.problems: list[str] = []
@@ -95,10 +103,13 @@ class Registry:
         self.recipes = Shelf[Path]("recipe", self.problems)
         self.commands = Shelf[Command]("command", self.problems)
         for point in entry_points(group="earsight"):
+            package = point.dist.name if point.dist else point.module
             try:
-                self._add(point.module, point.load())
-            except Exception as error:  # one broken plugin must not stop the others
-                self.problems.append(f"The plugin {point.module} did not load: {error!r}.")
+                self._add(package, point.load())
+            except (Exception, SystemExit) as error:  # one broken plugin must not stop the others
+                self.problems.append(f"The plugin {point.module} of {package} did not load: {error!r}.")
+        for file in map(Path, plugin_files()):
+            self._add(file.name, _import_file(file.absolute()))
         for plugin in extra:
             self._add(getattr(plugin, "__name__", type(plugin).__name__), plugin)
 
@@ -127,6 +138,28 @@ class Registry:
         if component.kind not in kinds:
             raise UserError(f"{name!r} is a {component.kind}, but this place needs: {', '.join(kinds)}")
         return component
+
+
+def plugin_files() -> list[str]:
+    return [file for file in os.environ.get(PLUGIN_FILES, "").split(os.pathsep) if file]
+
+
+def _import_file(path: Path) -> ModuleType:
+    """As the module that its name says, so that its hooks can name "my_layers:Fog"."""
+    if getattr(sys.modules.get(path.stem), "__file__", None) == str(path):
+        return sys.modules[path.stem]
+    if not path.is_file() or not path.stem.isidentifier() or not (spec := spec_from_file_location(path.stem, path)):
+        raise UserError(f"{path}: a plugin file must exist, and have a name such as my_layers.py")
+    if path.stem in sys.modules or ((other := find_spec(path.stem)) and other.origin != str(path)):
+        raise UserError(f"{path}: another module is called {path.stem!r}. Rename the file.")
+    sys.modules[path.stem] = module = module_from_spec(spec)
+    try:
+        assert spec.loader
+        spec.loader.exec_module(module)
+    except Exception as error:
+        del sys.modules[path.stem]
+        raise UserError(f"the plugin {path} did not load: {error!r}") from error
+    return module
 
 
 def resolve(thing: Component | Command) -> Any:

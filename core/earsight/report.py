@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,7 +21,8 @@ from earsight.files import atomic, write_text
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_messages = Console(stderr=True, markup=False, emoji=False, highlight=False)
+LEADS = os.environ.get("RANK", "0") == "0"  # of the processes that torchrun starts, one speaks
+_messages = Console(stderr=True, markup=False, emoji=False, highlight=False, quiet=not LEADS)
 
 
 @attrs.frozen
@@ -40,7 +42,7 @@ class Table:
             table.add_column(name, justify="right" if numeric else "left", overflow="fold")
         for row in self.cells():
             table.add_row(*row)
-        console = Console(markup=False, emoji=False, highlight=False)
+        console = Console(markup=False, emoji=False, highlight=False, quiet=not LEADS)
         console.width = console.width if console.is_terminal else 240  # a pipe has no edge to wrap at
         console.print(table)
 

@@ -1,8 +1,7 @@
 """A run folder, and what can be done with one."""
 
 import io
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +10,17 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from earsight import draws
-from earsight.audio import Samples, array_blocks, windows
-from earsight.contracts import Evaluation, Window
-from earsight.devices import best_device
+from earsight.audio import BLOCK
+from earsight.contracts import Evaluation
 from earsight.errors import UserError
 from earsight.experiment import Experiment, assemble, check
 from earsight.files import atomic, read_header, read_json
-from earsight.layering import Overrides, as_text
+from earsight.layering import Overrides
 from earsight.model import Model
 from earsight.recipe import load_recipe
 from earsight.registry import Registry
-from earsight.report import Table
 from earsight.signals import Signal
+from earsight.streams import Predictor, Stream
 
 FORMAT = 1
 HEADER, RECIPE, TRAINING, METRICS = "run.json", "recipe.yaml", "training.json", "metrics.json"
@@ -43,11 +40,15 @@ def load_checkpoint(path: Path) -> Any:
         raise UserError(f"{path} is damaged, or is not a checkpoint of plain tensors") from error
 
 
-def load_weights(model: Model, folder: Path) -> None:
+def best_checkpoint(folder: Path) -> Path:
     if not (folder / BEST).exists():
         raise UserError(f"{folder} has no {BEST} yet. Run the same train command to continue it.")
+    return folder / BEST
+
+
+def load_weights(model: Model, folder: Path) -> None:
     try:
-        model.load_state_dict(load_checkpoint(folder / BEST))
+        model.load_state_dict(load_checkpoint(best_checkpoint(folder)))
     except RuntimeError as error:
         raise UserError(
             f"the weights in {folder} do not fit this model: {str(error).splitlines()[1].strip()}"
@@ -68,7 +69,11 @@ class Run:
 
     def __init__(self, folder: str | Path, registry: Registry | None = None) -> None:
         self.folder = Path(folder)
-        header = read_header(self.folder / HEADER, "run", FORMAT)
+        header, registry = read_header(self.folder / HEADER, "run", FORMAT), registry or Registry()
+        for name, package in header.get("plugins", {}).items():
+            if name not in registry.components:
+                cure = "Pass that file with --plugin." if package.endswith(".py") else "Install it."
+                raise UserError(" ".join([f"{folder} needs {name!r} from {package}. {cure}", *registry.problems]))
         self.source, self.target = Signal(**header["source"]), Signal(**header["target"])
         self.recipe = load_recipe(self.folder / RECIPE, (), registry)
         self.model, self.task = assemble(self.recipe, self.source, self.target)
@@ -85,27 +90,20 @@ class Run:
     def test_result(self) -> Evaluation:
         return Evaluation(**load_checkpoint(self.folder / TEST))
 
-    def predict(self, audio: Any, sample_rate: float) -> Prediction:
-        """Predict on audio shaped (channels, samples), at any rate."""
+    def predict(self, audio: Any, sample_rate: float, *, hop: float | None = None) -> Prediction:
+        """Predict on audio shaped (channels, samples), at any rate, in windows that start `hop` seconds apart."""
+        stream, array = self.stream(sample_rate, hop=hop), np.atleast_2d(np.asarray(audio))
         labels, times = bytearray(), []  # one buffer: many small arrays would fragment the heap
-        for window in self.stream(array_blocks(audio, sample_rate, self.source)):
+        for window in stream.over(array[:, at : at + 4 * BLOCK] for at in range(0, array.shape[1], 4 * BLOCK)):
             labels += (last := window.labels.numpy()).tobytes()
             times.append((window.start, window.end))
         return Prediction(
             np.frombuffer(labels, last.dtype).reshape(-1, *last.shape), np.array(times), self.target.classes
         )
 
-    @torch.no_grad()
-    def stream(self, blocks: Iterable[Samples]) -> Iterator[Window]:
-        """Predict on blocks of (samples, channels) that have the model's channels and rate."""
-        cut, rate = windows(blocks, self.source.axes["time"]), float(self.source.rate)
-        while batch := list(islice(cut, 8)):
-            audio = torch.from_numpy(np.stack([samples for _, _, samples in batch])).to(best_device())
-            # The same channel noise for every window: a result depends on the window's sound alone.
-            with draws.item_seeds([self.recipe.seed] * len(batch)):
-                scores = self.model(audio.contiguous())
-            for (start, end, _), labels, row in zip(batch, self.task.decide(scores).cpu(), scores.cpu(), strict=True):
-                yield Window(start / rate, end / rate, labels, row)
+    def stream(self, sample_rate: float, *, hop: float | None = None) -> Stream:
+        """Something to push audio into, as it comes."""
+        return Stream(Predictor(self.model, self.task, self.recipe.seed, hop), sample_rate)
 
     def experiment(self, overrides: Overrides = ()) -> Experiment:
         """These weights beside data: their own, or what the overrides make of it."""
@@ -130,16 +128,3 @@ def load(run: str | Path, *, registry: Registry | None = None) -> Run:
 def evaluate(run: str | Path | Run, overrides: Overrides = (), *, split: str = "test") -> dict[str, float]:
     """Score a run's best checkpoint."""
     return (run if isinstance(run, Run) else Run(run)).experiment(overrides).evaluate(split).metrics
-
-
-def sweep(
-    run: str | Path | Run, key: str, values: Sequence[Any], overrides: Overrides = (), *, split: str = "test"
-) -> Table:
-    """Score a run at each value of one option."""
-    run = run if isinstance(run, Run) else Run(run)
-    settings = [[*as_text(overrides), f"{key}={value}"] for value in values]
-    for setting in settings:  # a bad last value should not waste the others' time
-        run.experiment(setting)
-    scores = [evaluate(run, setting, split=split) for setting in settings]
-    rows = [[str(value), *score.values()] for value, score in zip(values, scores, strict=True)]
-    return Table(f"{split.capitalize()} scores against {key}", [key, *scores[0]], rows)

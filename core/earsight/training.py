@@ -2,12 +2,14 @@
 
 import time
 import zlib
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 
 import attrs
 import torch
 
+from earsight import processes
 from earsight.contracts import SPLITS
 from earsight.devices import keep_freed_memory
 from earsight.documents import dump_yaml
@@ -16,7 +18,7 @@ from earsight.experiment import Experiment, check
 from earsight.files import claim, differences, read_header, write_json, write_text
 from earsight.layering import Overrides
 from earsight.loop import Loop
-from earsight.model import count_parameters
+from earsight.model import Model, count_parameters
 from earsight.recipe import load_recipe
 from earsight.registry import Registry
 from earsight.report import learning_curves, say, write_report
@@ -30,6 +32,8 @@ from earsight.runs import (
     TEST,
     TRAINING,
     Run,
+    best_checkpoint,
+    load_checkpoint,
     load_weights,
     save_checkpoint,
 )
@@ -41,14 +45,19 @@ def train(recipe: str | Path, out: str | Path, overrides: Overrides = (), *, reg
     experiment = check(recipe, overrides, registry=registry)
     for split in SPLITS:
         experiment.scenes(split)
-    if not count_parameters(experiment.model):
+    settings = experiment.recipe.train
+    for name in (*settings.freeze, *experiment.bypassed()):
+        experiment.model.layer(name).requires_grad_(False)
+    if not any(parameter.requires_grad for parameter in experiment.model.parameters()):
         raise UserError(f"{recipe}: no step has anything to learn")
-    with claim(folder, HEADER):
-        require_same_run(experiment, folder)
-        if (folder / METRICS).exists():
+    with nullcontext() if processes.rank() else claim(folder, HEADER):
+        if not processes.rank():
+            require_same_run(experiment, folder)
+        if processes.gather((folder / METRICS).exists())[0]:
             say(f"{folder} is already finished")
         else:
             _complete(experiment, str(recipe), folder, started)
+        processes.wait_for_all()
     return Run(folder, registry)
 
 
@@ -72,21 +81,45 @@ def _checksum(text: str) -> int:
     return zlib.crc32(text.encode())
 
 
+def _inherit(model: Model, run: Path) -> list[str]:
+    """Take the tensors of another run whose names and shapes match, and name the steps that got any."""
+    read_header(run / HEADER, "run", FORMAT)
+    theirs, inherited = load_checkpoint(best_checkpoint(run)), []
+    for name in model.steps:
+        ours = model.layer(name).state_dict()
+        found = {key: theirs.get(f"step:{name}.{key}") for key in ours}
+        fitting = {key: value for key, value in found.items() if value is not None and value.shape == ours[key].shape}
+        if fitting:
+            model.layer(name).load_state_dict(fitting, strict=False)
+            inherited.append(name)
+        if len(fitting) < len(ours):
+            say(f"{name}: {len(ours) - len(fitting)} of {len(ours)} tensors have no match in {run}, and start anew")
+    if not inherited:
+        raise UserError(f"train.init: no step of {run} has the name and the shape of one here")
+    return inherited
+
+
 def _complete(experiment: Experiment, name: str, folder: Path, started: float) -> None:
-    dataset = experiment.dataset
-    if not (folder / LATEST).exists():
+    dataset, init, is_new = experiment.dataset, experiment.recipe.train.init, not (folder / LATEST).exists()
+    inherited = _inherit(experiment.model, init) if init and is_new else []
+    if is_new and not processes.rank():
         signals = {"source": dataset.source.as_json(), "target": dataset.target.as_json()}
         recipe = dump_yaml(experiment.filled())
         header = {"format": FORMAT, "earsight": version("earsight"), "recipe_checksum": _checksum(recipe)}
-        write_json(folder / HEADER, header | signals)
+        components = experiment.recipe.registry.components
+        used = [*(step.part.component.name for step in experiment.recipe.steps.values()), dataset.target.task]
+        write_json(folder / HEADER, header | signals | {"plugins": {name: components.owner(name) for name in used}})
         write_text(folder / RECIPE, recipe)
     say(f"training {name} on {experiment.device}. {dataset.summary}")
     keep_freed_memory()
     loop = Loop(experiment, folder, started)
     with torch.random.fork_rng():
-        progress = loop.run()
+        progress = loop.run([*inherited, *experiment.bypassed()])
+    processes.wait_for_all()
     load_weights(experiment.model, folder)
     result = experiment.evaluate("test")
+    if processes.rank():
+        return
     save_checkpoint(folder / TEST, attrs.asdict(result))
     record = {
         "data": dataset.summary,
@@ -94,6 +127,7 @@ def _complete(experiment: Experiment, name: str, folder: Path, started: float) -
         "minutes": progress.seconds / 60,
         "scenes_seen": progress.scenes,
         "device": experiment.device.type,
+        "processes": processes.count(),
         "threads": torch.get_num_threads(),
         "precision": "bfloat16" if loop.mixed else "float32",
         "history": progress.history,

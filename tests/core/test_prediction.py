@@ -11,8 +11,9 @@ from PIL import Image
 
 import earsight
 from earsight import Signal, UserError
-from earsight.audio import array_blocks, file_blocks, pick_channels, read_audio, windows
-from earsight_plugins.geometry.arrays import load_array
+from earsight.audio import file_blocks, from_array, pick_channels, read_audio, windows
+from earsight_plugins.geometry.rigs import load_array
+from earsight_plugins.predict.files import predict
 
 
 def noise(channels, samples, level=0.05):
@@ -50,16 +51,16 @@ def test_a_window_is_what_it_is_alone(seeing_run, blinky_run):
     for run in (seeing_run, blinky_run):
         loud = noise(run.source.shape[0], 8000, 0.3)
         quiet = 3e-5 * loud[:, ::-1]
-        together = list(run.stream(array_blocks(np.hstack([quiet, loud]), 16000, run.source)))
+        together = run.stream(16000).push(np.hstack([quiet, loud]))
         for window, audio in zip(together, (quiet, loud), strict=True):
-            (alone,) = run.stream(array_blocks(audio, 16000, run.source))
+            (alone,) = run.stream(16000).push(audio)
             np.testing.assert_allclose(window.scores, alone.scores, rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize(("rate", "seconds"), [(16000, 1.2), (44100, 1.2), (16000, 0.3)])
 def test_a_dc_offset_changes_nothing_for_a_blinky(blinky_run, rate, seconds):
     audio = noise(3, round(rate * seconds), 0.005)
-    plain, offset = (list(blinky_run.stream(array_blocks(x, rate, blinky_run.source))) for x in (audio, audio + 0.07))
+    plain, offset = (list(blinky_run.stream(rate).over([x])) for x in (audio, audio + 0.07))
     for a, b in zip(plain, offset, strict=True):
         assert a.labels == b.labels
         np.testing.assert_allclose(a.scores, b.scores, atol=0.02)
@@ -81,7 +82,7 @@ def test_bad_arrays_are_refused(seeing_run, audio, message):
 
 
 def test_integers_are_pcm():
-    (block,) = array_blocks(np.full((1, 9), 16384, np.int16), 8000, Signal({"mic": 1, "time": 9}, 8000))
+    block = from_array(np.full((1, 9), 16384, np.int16), Signal({"mic": 1, "time": 9}, 8000))
     assert (block == 0.5).all()
 
 
@@ -113,11 +114,11 @@ def test_results_replace_only_their_own_earlier_selves(seeing_run, tmp_path):
     files = [tmp_path / "take.wav", tmp_path / "take.flac"]
     for file in files:
         soundfile.write(file, noise(4, 16000).T, 16000)
-    folders = earsight.predict(seeing_run, files, tmp_path / "out")
+    folders = predict(seeing_run, files, tmp_path / "out")
     assert [folder.name for folder in folders] == ["take", "take-2"]
     (folders[0] / "notes.txt").write_text("mine")
     soundfile.write(files[0], noise(4, 8000).T, 16000)
-    assert earsight.predict(seeing_run, files[:1], tmp_path / "out") == folders[:1]
+    assert predict(seeing_run, files[:1], tmp_path / "out") == folders[:1]
     assert [len(list(folder.glob("*.png"))) for folder in folders] == [1, 2]
     assert (folders[0] / "notes.txt").exists()
 

@@ -7,13 +7,15 @@ import soundfile
 import torch
 
 from earsight import Signal, UserError
-from earsight_plugins.geometry.arrays import PRESETS, Array, load_array
+from earsight_plugins.geometry.arrays import PRESETS, Array
 from earsight_plugins.geometry.camera import Camera, directions
+from earsight_plugins.geometry.rigs import load_array
 from earsight_plugins.rooms.render import render
 from earsight_plugins.spatial.angular import AngularSpectrum
 from earsight_plugins.spatial.cepstrum import SpatialCepstrum
 from earsight_plugins.spatial.locate import locate
 from earsight_plugins.steered.beams import Beams
+from earsight_plugins.steered.correlate import Correlate
 from earsight_plugins.steered.weights import BinWeights
 
 RESPEAKER = Array([(x * 0.02285, y * 0.02285, 0) for x, y in ((1, 1), (-1, 1), (-1, -1), (1, -1))])
@@ -145,10 +147,11 @@ def test_each_weighting_is_steered_to_its_own_source():
     array, camera, planted = load_array("square"), Camera(), [(20, 10), (-15, -25)]
     source = array.signal(32000, 16000, camera={})
     weights = torch.zeros(1, *(bins := BinWeights(source, streams=2).output).shape)
-    weights[:, :, :60, 0] = weights[:, :, 64:, 1] = 1
+    weights[:, :, :30, :, 0] = weights[:, :, 32:, :, 1] = 1
     audio = torch.from_numpy(np.hstack([heard(array.positions, angles) for angles in planted]))
-    beams = Beams(source, bins, rows=121, columns=120, margin=0)(audio[None], weights)[0]
+    lags = (correlate := Correlate(source, bins))(audio[None], weights)[0]
+    beams = lags.flatten(1) @ Beams(correlate.output, rows=121, columns=120, margin=0).steering
     for beam, angles in zip(beams, planted, strict=True):
-        row, column = divmod(int(beam.argmax()), 120)
+        column, row = divmod(int(beam.argmax()), 121)
         ray = camera.rays(179.5 + camera.focal_length * np.tan(np.radians(row - 60)), 4 * column + 1.5)
         np.testing.assert_allclose(ray, directions(*angles), atol=0.02)

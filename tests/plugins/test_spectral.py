@@ -5,7 +5,7 @@ import scipy.signal
 import torch
 
 from earsight import Signal
-from earsight_plugins.geometry.arrays import load_array
+from earsight_plugins.geometry.rigs import load_array
 from earsight_plugins.sounds.synthesiser import synthesise
 from earsight_plugins.spatial.angular import AngularSpectrum
 from earsight_plugins.spectral.mel import LogMel, Mfcc

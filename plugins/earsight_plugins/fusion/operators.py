@@ -79,4 +79,4 @@ class Mutan(_Bilinear):
 
     def interact(self, a: Tensor, m: Tensor) -> Tensor:
         products: Tensor = self.first_slices(a) * self.second_slices(m)
-        return products.view(len(a), self.rank, -1).sum(dim=1)
+        return products.view(a.shape[0], self.rank, -1).sum(dim=1)

@@ -4,4 +4,5 @@ Axes belong to the array: x forward, y left, z up. Azimuth runs from +x towards 
 (-180, 180] degrees; elevation is up from the x-y plane.
 """
 
+Point = tuple[float, float, float]
 SPEED_OF_SOUND = 343.0

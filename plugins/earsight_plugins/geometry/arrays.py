@@ -3,17 +3,14 @@
 from collections.abc import Sequence
 from itertools import combinations
 from math import dist
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import attrs
 
 from earsight import Signal, UserError
-from earsight.documents import read_yaml
-from earsight.errors import unknown
-from earsight.options import Between, convert
+from earsight.options import Between
+from earsight_plugins.geometry import Point
 
-Point = tuple[float, float, float]
 Channel = Annotated[int, Between(0, 1023)]
 MAX_MICROPHONES, MAX_APERTURE = 32, 10.0
 
@@ -77,19 +74,6 @@ PRESETS = {
     "sins": Array(_millimetres((-75, 0), (-25, 0), (25, 0), (75, 0))),
 }
 Preset = Literal["square", "respeaker_usb", "respeaker_hat", "uma8", "uma16", "ps_eye", "tetrahedron", "sins"]
-
-
-def load_array(array: str | Path | Array) -> Array:
-    """A preset by name, or an array file."""
-    if isinstance(array, Array):
-        return array
-    if array in PRESETS:
-        return PRESETS[str(array)]
-    path = Path(array)
-    if not path.suffix and not path.exists():
-        raise UserError(unknown("array", path.name, PRESETS))
-    loaded: Array = convert(read_yaml(path), Array, "")
-    return loaded
 
 
 def microphones_of(source: Signal) -> list[Point]:

@@ -45,7 +45,7 @@ class _Encoder(nn.Module):
 
     def as_picture(self, values: Tensor) -> Tensor:
         height = values.shape[-2] if self.dimensions == 2 else 1
-        picture: Tensor = self.standardise(values).reshape(len(values), -1, height, values.shape[-1])
+        picture: Tensor = self.standardise(values).reshape(values.shape[0], -1, height, values.shape[-1])
         return picture
 
 

@@ -59,7 +59,7 @@ class Upconv(nn.Module):
         self.output = Signal({"class": sizes[-1], "y": start[0] << len(kernels), "x": start[1] << len(kernels)})
 
     def forward(self, features: Tensor) -> Tensor:
-        scores: Tensor = self.layers(features.reshape(len(features), -1, *self.start))
+        scores: Tensor = self.layers(features.reshape(features.shape[0], -1, *self.start))
         return scores
 
 

@@ -1,5 +1,6 @@
 """A video camera's view of light over time."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Annotated, Literal
 
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 
 from earsight import Signal, UserError, draws
 from earsight.options import Between, NotNegative, Positive, Share
+from earsight_plugins.optics.light import Exponent, per_node
 
 
 def box_average(steps: Tensor, starts: Tensor, length: float) -> Tensor:
@@ -29,8 +31,10 @@ class Camera(nn.Module):
     the mean over an exposure, which lasts `exposure` of a frame and opens `phase` of a frame late
     (`random`: anew for each scene); Gaussian noise of deviation `noise`, also at test time; the
     sensor's range, 0 to `saturation`; pixel = value^(1/gamma); rounding to `bits`, which gradients
-    pass unchanged. `fps` may be a ratio, such as 30000/1001.
+    pass unchanged. `fps` may be a ratio, such as 30000/1001, and `noise` a list by node.
     """
+
+    deviation: Tensor
 
     def __init__(
         self,
@@ -39,9 +43,9 @@ class Camera(nn.Module):
         fps: Annotated[Fraction, Between(0.01, 100_000)] = Fraction(30),
         exposure: Annotated[float, Between(1e-4, 1)] = 1.0,
         phase: Share | Literal["random"] = 0.0,
-        noise: NotNegative = 0.01,
+        noise: NotNegative | Sequence[NotNegative] = 0.01,
         saturation: Positive | None = 1.0,
-        gamma: Annotated[float, Between(0.1, 10)] = 1.0,
+        gamma: Exponent = 1.0,
         bits: Annotated[int, Between(1, 16)] | None = 8,
     ) -> None:
         super().__init__()
@@ -50,10 +54,14 @@ class Camera(nn.Module):
             raise UserError("bits need a range to divide. With 'saturation: null', set 'bits: null' too.")
         self.period, self.exposure, self.phase = source.rate / Fraction(fps), exposure, phase
         self.noise, self.saturation, self.gamma, self.bits = noise, saturation, gamma, bits
+        self.register_buffer("deviation", per_node(source, "noise", noise), persistent=False)
         if source.axes["time"] < self.period:
             raise UserError(f"{source.seconds:g} s hold no whole frame at {float(fps):g} frames a second")
         self.output = source.evolve(
-            axes={**source.axes, "time": source.axes["time"] // self.period}, rate=fps, unit="pixel"
+            axes={**source.axes, "time": source.axes["time"] // self.period},
+            rate=fps,
+            unit="pixel",
+            geometry={**source.geometry, "gamma": gamma},
         )
 
     def forward(self, light: Tensor) -> Tensor:
@@ -61,7 +69,7 @@ class Camera(nn.Module):
         phase = draws.uniform((len(light), 1), light.device) if self.phase == "random" else float(self.phase)
         pixels = box_average(light, (frames + phase) * float(self.period), self.exposure * float(self.period))
         if self.noise:
-            pixels = pixels + self.noise * draws.normal(pixels.shape, pixels.device)
+            pixels = pixels + self.deviation * draws.normal(pixels.shape, pixels.device)
         if self.saturation:
             pixels = (pixels / self.saturation).clamp(0, 1)
         if self.gamma != 1:

@@ -12,7 +12,7 @@ from earsight import Signal, UserError
 from earsight.errors import unknown
 from earsight.options import Positive
 from earsight.report import Block
-from earsight_plugins.geometry.arrays import Point
+from earsight_plugins.geometry import Point
 from earsight_plugins.geometry.camera import Floats
 from earsight_plugins.rooms.mixing import Soundscape, record
 from earsight_plugins.rooms.plan import draw_nodes
@@ -27,6 +27,21 @@ POSITIONS = ((0.3, 1.0, 1.2), (4.2, 3.0, 1.2), (1.5, 5.7, 1.2))
 DISTANCES = (1.13, 1.0, 1.62)  # from the camera, relative, as in Kinoshita and Ono
 CLEARANCE = 0.3  # metres from a source to any wall or node
 MAX_NODES = 1024
+
+
+def node_signal(positions: Floats, box: Box, distances: Sequence[float] | None, samples: int, rate: int) -> Signal:
+    """The audio of one microphone at each position, with its distance from the camera that films its light."""
+    if not 1 <= len(positions) <= MAX_NODES:
+        raise UserError(f"there must be 1 to {MAX_NODES} nodes, not {len(positions)}")
+    box.require_inside(positions, "node")
+    for i, j in np.argwhere(np.triu(np.linalg.norm(positions - positions[:, None], axis=2) < 1e-4, 1)):
+        raise UserError(f"nodes {i} and {j} are at the same place, {positions[i].tolist()}")
+    if distances and len(distances) != len(positions):
+        raise UserError(f"there are {len(distances)} distances for {len(positions)} nodes")
+    from_ceiling = np.linalg.norm(positions - np.multiply(box.size, (0.5, 0.5, 1)), axis=1).tolist()
+    distances = distances or (DISTANCES if np.array_equal(positions, POSITIONS) else from_ceiling)
+    geometry = {"nodes": positions.tolist(), "distances": list(distances)}
+    return Signal({"node": len(positions), "time": samples}, rate, "full scale", geometry)
 
 
 class Nodes(Simulated):
@@ -62,25 +77,11 @@ class Nodes(Simulated):
             raise UserError(f"there is only the class {classes[0]!r}, and nothing to tell it from")
         super().__init__(seed, scenes, room, rate, dict.fromkeys(classes, bank))
         self.positions, self.gain, self.self_noise = np.array(positions, dtype=float), gain, noise
-        geometry = {"nodes": self.positions.tolist(), "distances": self._distances(distances)}
-        self.source = Signal({"node": len(positions), "time": round(seconds * rate)}, rate, "full scale", geometry)
+        self.source = node_signal(self.positions, room.smallest(), distances, round(seconds * rate), rate)
         self.target = Signal({}, task="classification", classes=classes)
         self.summary = f"{len(positions)} nodes in a simulated room of {room}, with sounds from {bank.description}."
         self._turns = lru_cache(4)(self._shuffled)
         self._spot(room.smallest(), np.random.default_rng(0))
-
-    def _distances(self, given: Sequence[float] | None) -> list[float]:
-        positions, box = self.positions, self.room.smallest()
-        if not 1 <= len(positions) <= MAX_NODES:
-            raise UserError(f"there must be 1 to {MAX_NODES} nodes, not {len(positions)}")
-        box.require_inside(positions, "node")
-        for i, j in np.argwhere(np.triu(np.linalg.norm(positions - positions[:, None], axis=2) < 1e-4, 1)):
-            raise UserError(f"nodes {i} and {j} are at the same place, {positions[i].tolist()}")
-        if given and len(given) != len(positions):
-            raise UserError(f"there are {len(given)} distances for {len(positions)} nodes")
-        if given or np.array_equal(positions, POSITIONS):
-            return list(given or DISTANCES)
-        return list(np.linalg.norm(positions - np.array(box.size) * (0.5, 0.5, 1), axis=1).tolist())
 
     def _shuffled(self, split: str) -> list[tuple[int, Clip]]:
         """Every clip once, mixed so that any first few scenes are a fair sample of the classes."""

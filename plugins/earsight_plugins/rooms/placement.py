@@ -7,25 +7,14 @@ import attrs
 import numpy as np
 
 from earsight import UserError
-from earsight_plugins.geometry.arrays import Point
-from earsight_plugins.geometry.camera import Azimuth, Camera, Floats, rotation
-from earsight_plugins.rooms.room import Box, Metres
+from earsight_plugins.geometry import Point
+from earsight_plugins.geometry.camera import Camera, Floats, rotation
+from earsight_plugins.geometry.rigs import Mount
+from earsight_plugins.rooms.room import Box
 from earsight_plugins.rooms.shapes import Body
 
 WALL_GAP = 0.01
 TRIES = 3000
-
-
-@attrs.frozen
-class Mount:
-    """The array's origin in the room, and the turn of its +x from the room's.
-
-    Without a position it is `height` up the middle of the wall at y = 0, as near as its microphones allow.
-    """
-
-    position: Point | None = None
-    height: Metres = 1.25
-    azimuth: Azimuth = 90.0
 
 
 @attrs.frozen

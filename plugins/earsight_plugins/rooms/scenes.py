@@ -13,13 +13,16 @@ from earsight import Signal, UserError
 from earsight.audio import Samples
 from earsight.options import Between, NotNegative, plain
 from earsight.report import Block
-from earsight_plugins.geometry.arrays import Array, Preset, load_array
+from earsight_plugins.geometry import Point
+from earsight_plugins.geometry.arrays import Array, Preset
 from earsight_plugins.geometry.camera import Camera, Floats
+from earsight_plugins.geometry.rigs import Mount, load_rig
 from earsight_plugins.rooms.classes import ObjectClass, find_banks
 from earsight_plugins.rooms.creatures import HEIGHTS
 from earsight_plugins.rooms.images import response_length
 from earsight_plugins.rooms.mixing import Soundscape, record
-from earsight_plugins.rooms.placement import Mount, Placed, Rig, place
+from earsight_plugins.rooms.nodes import node_signal
+from earsight_plugins.rooms.placement import Placed, Rig, place
 from earsight_plugins.rooms.plan import draw_scene
 from earsight_plugins.rooms.render import render
 from earsight_plugins.rooms.room import Box, Room, bounds, draw, in_words
@@ -45,6 +48,16 @@ class Layout:
         return np.column_stack([self.rig.camera.own_axes(self.rig.own_axes(spheres[:, :3])), spheres[:, 3], labels])
 
 
+def _setup(rig: Path | None, array: str | Path | Array, mount: Mount, camera: Camera) -> tuple[Array, Mount, Camera]:
+    if rig and array != "square":
+        raise UserError("give 'rig' or 'array', not both")
+    found = load_rig(rig or array)
+    for name, given, default in (("mount", mount, Mount()), ("camera", camera, Camera())):
+        if getattr(found, name) and given != default:
+            raise UserError(f"{rig or array} has a {name} already. Change it there, not in data.{name}.")
+    return found.microphones, found.mount or mount, found.camera or camera
+
+
 class Rooms(Simulated):
     """Simulated array audio, with the mask that a camera would see.
 
@@ -52,6 +65,8 @@ class Rooms(Simulated):
     and `spacing` apart. Each sounds from its mouth at `level` (dB of full scale at 1 m, over the
     window); white noise is `snr` dB below the mixture. A pair [low, high] is drawn anew for each
     scene or object. `speech` and `sounds` are folders of recordings; without them, sounds are synthesised.
+    A `rig` file gives the array, mount and camera at once. `nodes`, in the room's metres, replaces
+    the array by single microphones, such as Blinkies have.
     """
 
     def __init__(
@@ -63,7 +78,9 @@ class Rooms(Simulated):
         sounds: Path | None = None,
         classes: Sequence[str] | Mapping[str, ObjectClass | None] = tuple(HEIGHTS),
         room: Room = Room(),
+        rig: Path | None = None,
         array: Preset | Path | Array = "square",
+        nodes: Sequence[Point] | None = None,
         mount: Mount = Mount(),
         camera: Camera = Camera(),
         objects: Objects | tuple[Objects, Objects] = (1, 3),
@@ -78,14 +95,17 @@ class Rooms(Simulated):
         if not 1 <= len(kinds) == len(classes) < 255 or "background" in kinds:
             raise UserError("there must be 1 to 254 classes, each named once, and none called 'background'")
         self.bodies = [kind.bodies(name) for name, kind in kinds.items()]
-        files = [array, *(shape for name, kind in kinds.items() for shape in kind.shapes(name))]
-        self.array, self.mount, self.camera = load_array(array), mount, camera
+        files = [rig, array, *(shape for name, kind in kinds.items() for shape in kind.shapes(name))]
+        self.array, self.mount, self.camera = _setup(rig, array, mount, camera)
+        self.nodes, camera = None if nodes is None else np.array(nodes, dtype=float), self.camera
         super().__init__(
             seed, scenes, room, rate, find_banks(kinds, speech, sounds), [x for x in files if isinstance(x, Path)]
         )
         self.objects, self.distance, self.spacing, self.level, self.snr = objects, distance, spacing, level, snr
         geometry = {"camera": plain(camera)}
         self.source = self.array.signal(round(seconds * rate), rate, **geometry)
+        if self.nodes is not None:
+            self.source = node_signal(self.nodes, room.smallest(), None, self.source.shape[1], rate)
         axes = {"y": camera.height, "x": camera.width}
         self.target = Signal(axes, geometry=geometry, task="segmentation", classes=("background", *kinds))
         noise = "no noise" if snr is None else f"noise {in_words(snr)} dB down"
@@ -103,6 +123,7 @@ class Rooms(Simulated):
     def layout(self, rng: np.random.Generator) -> Layout:
         box, (fewest, most) = self.room.draw(rng), bounds(self.objects)
         rig = Rig.mounted(self.mount, self.array.in_file_order(), self.camera, box)
+        rig = rig if self.nodes is None else attrs.evolve(rig, microphones=self.nodes)
         kinds = rng.integers(len(self.bodies), size=rng.integers(int(fewest), int(most) + 1)).tolist()
         bodies = [self.bodies[kind][rng.integers(len(self.bodies[kind]))] for kind in kinds]
         return Layout(box, rig, [kind + 1 for kind in kinds], place(bodies, box, rig, self.distance, self.spacing, rng))

@@ -11,7 +11,7 @@ import numpy as np
 from earsight import UserError
 from earsight.documents import read_yaml
 from earsight.options import Between, convert
-from earsight_plugins.geometry.arrays import Point
+from earsight_plugins.geometry import Point
 from earsight_plugins.geometry.camera import Floats
 
 Radius = Annotated[float, Between(0.001, 5)]

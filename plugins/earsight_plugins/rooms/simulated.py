@@ -34,6 +34,8 @@ class Scenes:
 class Simulated(Dataset):
     """Besides the usual splits there is `heard`: new scenes, as many as in the test, of the training sounds."""
 
+    endless = True
+
     def __init__(
         self, seed: int, scenes: Scenes, room: Room, rate: int, banks: Mapping[str, Bank], files: Iterable[Path] = ()
     ) -> None:

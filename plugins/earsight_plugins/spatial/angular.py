@@ -10,8 +10,8 @@ from earsight import Signal, UserError
 from earsight.options import Between
 from earsight_plugins.geometry.arrays import microphones_of
 from earsight_plugins.geometry.camera import Azimuth, Elevation, directions
-from earsight_plugins.geometry.steering import Steering, cross_spectra, phase_only
-from earsight_plugins.spectral.stft import Length, Stft
+from earsight_plugins.geometry.steering import Steering, phase_products
+from earsight_plugins.spectral.stft import Length, Stft, in_pieces
 
 
 class AngularSpectrum(nn.Module):
@@ -45,12 +45,19 @@ class AngularSpectrum(nn.Module):
         self.steering = Steering(microphones, towards, self.stft.frequencies[1:], window / float(source.rate))
         self.output = source.evolve(axes={"elevation": len(rows), "azimuth": len(columns)}, rate=0, unit="")
 
+    def _products(self, audio: Tensor) -> Tensor:
+        """(scene, frames or their mean, pairs, bins, 2)."""
+        pieces = phase_products(self.stft.parts(audio)[..., 1:, :])
+        pooled = [piece.mean(dim=2, keepdim=True) for piece in pieces] if self.pooling == "mean" else pieces
+        return torch.unflatten(torch.cat(pooled, dim=1), 1, (2, -1)).permute(0, 3, 2, 4, 1)
+
+    def _steered(self, products: Tensor) -> Tensor:
+        responses = torch.unflatten(self.steering.of_parts(products.flatten(0, 1)), 0, products.shape[:2])
+        return responses[:, 0].contiguous() if self.pooling == "mean" else responses.amax(dim=1)
+
     def forward(self, audio: Tensor) -> Tensor:
-        steering = self.steering
-        phases = (phase_only(self.stft(scene))[..., 1:] for scene in audio)
         if self.pooling == "mean":
-            response = steering(torch.stack([cross_spectra(scene, mean=True) for scene in phases])).contiguous()
+            response = self._steered(in_pieces(self._products, audio))
         else:
-            frames = map(cross_spectra, phases)
-            response = torch.stack([steering(pairs.transpose(0, 1)).amax(dim=0) for pairs in frames])
+            response = in_pieces(lambda piece: self._steered(self._products(piece)), audio)
         return nn.functional.layer_norm(response, response.shape[1:], eps=1e-12).view(-1, *self.output.shape)

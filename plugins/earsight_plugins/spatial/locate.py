@@ -14,12 +14,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from earsight import UserError
-from earsight.audio import Samples, file_blocks, open_audio
+from earsight import Signal, UserError
+from earsight.audio import Samples, file_blocks, open_audio, pick_channels
 from earsight.report import Block, drawing
 from earsight_plugins.geometry import SPEED_OF_SOUND
-from earsight_plugins.geometry.arrays import Array, load_array
+from earsight_plugins.geometry.arrays import Array
 from earsight_plugins.geometry.camera import Floats, angles
+from earsight_plugins.geometry.rigs import load_array
 from earsight_plugins.geometry.steering import Steering, cross_spectra, phase_only
 from earsight_plugins.spatial.search import search_space
 from earsight_plugins.spectral.stft import Stft
@@ -58,15 +59,26 @@ class Location:
 def locate(file: str | Path, array: str | Path | Array, sources: int | None = None) -> Location:
     """Find up to `sources` directions in an audio file, or as many as stand out."""
     array = load_array(array)
-    microphones = array.in_file_order()
+    source = array_signal(Path(file), array)
+    return locate_in(file_blocks(Path(file), source), source, sources)
+
+
+def array_signal(file: Path, array: Array) -> Signal:
+    """The channels and rate at which to read a file, if it has the array's channels."""
+    with open_audio(file) as sound:
+        source = array.signal(sound.frames, min(sound.samplerate, HIGHEST_RATE))  # an empty band would mislead
+        pick_channels(sound.channels, source, file)
+    return source
+
+
+def locate_in(blocks: Iterable[Samples], source: Signal, sources: int | None = None) -> Location:
+    microphones, rate = source.geometry["microphones"], int(source.rate)
     search = search_space(microphones)
-    with open_audio(Path(file)) as sound:
-        rate = min(sound.samplerate, HIGHEST_RATE)  # the phase transform would make much of an empty band
     window = max(512, 1 << int(8 * search.aperture / SPEED_OF_SOUND * rate).bit_length())
-    stft = Stft(array.signal(window, rate), window, window // 2)
+    stft = Stft(source.evolve(axes={**source.axes, "time": window}), window, window // 2)
     steering = Steering(microphones, search.towards, stft.frequencies[1:], window / rate)
     votes, total, frames = torch.zeros(len(search.towards), dtype=torch.float64), torch.zeros(()), 0
-    for spectra, onsets in _frames(file_blocks(Path(file), stft.source), stft):
+    for spectra, onsets in onset_frames(blocks, stft):
         cross = cross_spectra(phase_only(spectra)).transpose(0, 1)
         heights, peaks = steering(cross * onsets[:, None]).max(dim=1)
         chance = SIGNIFICANT * onsets.norm(dim=1) / onsets.shape[1] / math.sqrt(cross.shape[1])
@@ -77,14 +89,14 @@ def locate(file: str | Path, array: str | Path | Array, sources: int | None = No
         votes.index_add_(0, peaks, (seconds.square() * (seconds > chance.maximum(RUNNER_UP * heights))).double())
         total, frames = total + cross.sum(dim=0), frames + len(cross)
     if not frames:
-        raise UserError(f"{file} is too short: it needs {1000 * 2 * window / rate:.0f} ms")
+        raise UserError(f"the recording is too short: it needs {1000 * 2 * window / rate:.0f} ms")
     gathered = sorted(_gatherings(votes.numpy(), search.towards, search.beam), key=lambda found: -found[0])
     kept = gathered[:sources] if sources else [found for found in gathered if found[0] >= WEAKEST * gathered[0][0]]
     directions = [dict(zip(("azimuth", "elevation"), angles(centre), strict=True)) for _, centre in kept]
     return Location(directions, search.limits, search.towards, steering(total[None] / frames)[0].numpy())
 
 
-def _frames(blocks: Iterable[Samples], stft: Stft) -> Iterator[tuple[Tensor, Tensor]]:
+def onset_frames(blocks: Iterable[Samples], stft: Stft) -> Iterator[tuple[Tensor, Tensor]]:
     """Spectra (mic, frames, bins), and the share of each bin's power that is new (frames, bins)."""
     rest = torch.zeros(stft.source.shape[0], 0)
     for block in blocks:

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from earsight_plugins.geometry import SPEED_OF_SOUND
-from earsight_plugins.geometry.arrays import Point
+from earsight_plugins.geometry import SPEED_OF_SOUND, Point
 from earsight_plugins.geometry.camera import Floats, directions
 
 FLAT = 0.01  # an array this thin, against its length, has no depth worth using
@@ -23,10 +22,15 @@ class Search:
     beam: float  # radians from a peak to where it has merged with another
 
 
+def spanned(microphones: Sequence[Point]) -> tuple[int, Floats]:
+    """How many dimensions an array has, and its principal axes as rows."""
+    _, extents, axes = np.linalg.svd(np.array(microphones) - np.mean(microphones, axis=0))
+    return int((extents > FLAT * extents[0]).sum()), axes
+
+
 def search_space(microphones: Sequence[Point]) -> Search:
     centred = np.array(microphones) - np.mean(microphones, axis=0)
-    _, extents, axes = np.linalg.svd(centred)
-    dimensions = int((extents > FLAT * extents[0]).sum())
+    dimensions, axes = spanned(microphones)
     aperture = float(np.linalg.norm(centred - centred[:, None], axis=2).max())
     beam = min(SPEED_OF_SOUND / TYPICAL_HZ / aperture / 2, math.pi / 2)
     limits = [

@@ -24,26 +24,42 @@ def mel_filters(frequencies: NDArray[np.float64], bands: int) -> NDArray[np.floa
 
 
 class LogMel(nn.Module):
-    """(..., time) -> (..., time, band) in dB, floored `range_db` below the loudest value of each window."""
+    """(..., time) -> (..., time, band) in dB, floored `range_db` below the loudest value of each window.
+
+    If `causal`, frame n ends with hop n + 1, after silence, and the floor is `range_db` below 0 dB.
+    """
 
     deterministic = True
     filters: Tensor
 
     def __init__(
-        self, source: Signal, *, bands: Bands = 40, window: Length = 512, hop: Length = 256, range_db: Positive = 80.0
+        self,
+        source: Signal,
+        *,
+        bands: Bands = 40,
+        window: Length = 512,
+        hop: Length = 256,
+        range_db: Positive = 80.0,
+        causal: bool = False,
     ) -> None:
         super().__init__()
-        self.stft, self.range_db = Stft(source, window, hop), range_db
+        source.require("time")
+        self.causal, self.lead = causal, max(window - hop, 0) if causal else 0
+        padded = source.evolve(axes={**source.axes, "time": source.axes["time"] + self.lead})
+        self.stft, self.range_db = Stft(padded, window, hop), range_db
         filters = torch.from_numpy(mel_filters(self.stft.frequencies, bands)).float()
         # Each row twice: one product then sums the squared real and imaginary parts too.
         self.register_buffer("filters", filters.repeat_interleave(2, dim=0), persistent=False)
         self.output = self.stft.signal("dB", band=bands)
 
+    def _energies(self, audio: Tensor) -> Tensor:
+        parts = self.stft.parts(nn.functional.pad(audio, (self.lead, 0)) if self.lead else audio)
+        return parts.flatten(-2).square() @ self.filters
+
     def forward(self, audio: Tensor) -> Tensor:
-        energies = in_pieces(
-            lambda piece: torch.view_as_real(self.stft(piece)).flatten(-2).square() @ self.filters, audio
-        )
-        levels = 10 * energies.clamp(min=1e-10).log10()
+        levels = 10 * in_pieces(self._energies, audio).clamp(min=1e-10).log10()
+        if self.causal:
+            return levels.clamp(min=-self.range_db)
         return levels.maximum(levels.amax(dim=tuple(range(1, levels.ndim)), keepdim=True) - self.range_db)
 
 

@@ -28,7 +28,7 @@ class DcBlocker(nn.Module):
     def __init__(self, source: Signal, *, pole: Annotated[float, Between(0.5, 0.999)] = 0.99) -> None:
         super().__init__()
         source.require("time")
-        self.output = source
+        self.output, self.pole = source, pole
         steps = torch.arange(BLOCK, dtype=torch.float64)
         memory = torch.arange(math.ceil(math.log(1e-8) / math.log(pole) / BLOCK), dtype=torch.float64)
         self.register_buffer("within", (pole ** (steps - steps[:, None])).triu().float(), persistent=False)

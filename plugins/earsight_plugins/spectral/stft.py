@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -14,6 +15,8 @@ Length = Annotated[int, Between(1, 65536)]
 
 def in_pieces(function: Callable[[Tensor], Tensor], batch: Tensor) -> Tensor:
     """Apply a function to as many items at once as suits the device: a CPU wants them in its cache."""
+    if torch.compiler.is_exporting():
+        return function(batch)
     values = 1 << (18 if batch.device.type == "cpu" else 26)
     return torch.cat([function(piece) for piece in batch.split(max(1, values // batch[0].numel()))])
 
@@ -42,6 +45,17 @@ class Stft(nn.Module):
         spectra: Tensor = torch.fft.rfft(audio.unfold(-1, self.window, self.hop) * self.taper)
         return spectra
 
+    def parts(self, audio: Tensor) -> Tensor:
+        """(..., frames, bins, 2): real and imaginary."""
+        if not torch.compiler.is_exporting():
+            return torch.view_as_real(self(audio))
+        # As a convolution, which every runtime has, and runs more quickly than its DFT.
+        basis = np.fft.rfft(np.diag(np.hanning(self.window + 1)[:-1])).view(float).T.astype(np.float32)
+        parts = nn.functional.conv1d(
+            audio.reshape(-1, 1, audio.shape[-1]), torch.tensor(basis[:, None]), stride=self.hop
+        )
+        return parts.mT.reshape(*audio.shape[:-1], parts.shape[-1], -1, 2)
+
 
 class Spectrogram(nn.Module):
     """(..., time) -> (part, ..., time, frequency): the real and the imaginary part of the spectrum."""
@@ -55,4 +69,4 @@ class Spectrogram(nn.Module):
         self.output = frames.evolve(axes={"part": 2, **frames.axes})
 
     def forward(self, audio: Tensor) -> Tensor:
-        return in_pieces(lambda piece: torch.view_as_real(self.stft(piece)).movedim(-1, 1).contiguous(), audio)
+        return in_pieces(lambda piece: self.stft.parts(piece).movedim(-1, 1).contiguous(), audio)

@@ -1,4 +1,4 @@
-"""Weighted angular spectra on the camera's own columns."""
+"""From cross-correlations to the camera's own columns."""
 
 from typing import Annotated
 
@@ -8,58 +8,71 @@ from torch import Tensor, nn
 
 from earsight import Signal, UserError
 from earsight.options import Between
-from earsight_plugins.geometry.arrays import microphones_of
 from earsight_plugins.geometry.camera import Camera
-from earsight_plugins.geometry.steering import Steering, cross_spectra, phase_only
-from earsight_plugins.spectral.stft import Stft
+from earsight_plugins.geometry.steering import pair_leads
+from earsight_plugins.networks.layers import Width
 
 Cells = Annotated[int, Between(2, 512)]
 STEEPEST = 60  # degrees: far enough up and down to meet the first echoes from ceiling and floor
 
 
 class Beams(nn.Module):
-    """Audio and `bin_weights` -> (stream, elevation, column): GCC-PHAT of each weighting of the spectrum.
+    """(stream, pair, lag) -> (stream, feature, column), with weights that the streams share.
 
-    The columns are the camera's, with `margin` more on each side, where the side walls echo. The
-    rows go beyond the picture, since the echoes from floor and ceiling tell the distance.
+    The columns are the camera's, with `margin` more on each side. Each is steered to `rows`
+    elevations, which gives direction in any room. A dense network of `echoes` units adds what the
+    whole pattern of echoes says about each column, above all the distance.
     """
+
+    steering: Tensor
 
     def __init__(
         self,
-        audio: Signal,
-        weights: Signal,
+        source: Signal,
         *,
-        rows: Cells = 32,
+        rows: Cells = 24,
         columns: Cells = 40,
-        margin: Annotated[int, Between(0, 256)] = 4,
+        margin: Annotated[int, Between(0, 256)] = 2,
+        features: Width = 32,
+        echoes: Width | None = 256,
     ) -> None:
         super().__init__()
-        microphones = microphones_of(audio)
-        weights.require("frequency", "time", "stream")
-        if "camera" not in audio.geometry:
+        source.require("stream", "pair", "lag")
+        if "camera" not in source.geometry:
             raise UserError("this data has no camera to steer for")
-        camera, window = Camera(**audio.geometry["camera"]), 2 * weights.axes["frequency"]
-        self.stft = Stft(audio, window, int(audio.rate / weights.rate))
+        camera, lags = Camera(**source.geometry["camera"]), source.axes["lag"]
         across = (np.arange(-margin, columns + margin) + 0.5) * camera.width / columns - 0.5
-        down = (camera.height - 1) / 2 + camera.focal_length * np.tan(
-            np.radians(np.linspace(-STEEPEST, STEEPEST, rows))
-        )
-        towards = camera.rays(down[:, None], across).reshape(-1, 3)
-        self.steering = Steering(microphones, towards, self.stft.frequencies[1:], window / float(audio.rate))
-        axes = {"stream": weights.axes["stream"], "elevation": rows, "column": len(across)}
-        self.output = audio.evolve(axes=axes, rate=0, unit="", geometry={**audio.geometry, "margin": margin})
+        slopes = np.tan(np.radians(np.linspace(-STEEPEST, STEEPEST, rows)))
+        towards = camera.rays((camera.height - 1) / 2 + camera.focal_length * slopes, across[:, None]).reshape(-1, 3)
+        leads = towards @ pair_leads(source.geometry["microphones"]) * float(source.rate)
+        steering = np.sinc(leads[..., None] - np.arange(lags) + lags // 2).reshape(len(leads), -1)
+        self.register_buffer("steering", torch.from_numpy(steering.T / source.axes["pair"] ** 0.5).float(), False)
+        self.rows, self.direct = rows, nn.Linear(rows, features, bias=False)
+        self.echoes = Echoes(steering.shape[1], echoes, len(across) * features) if echoes else None
+        self.norm = nn.BatchNorm1d(features)
+        axes = {"stream": source.axes["stream"], "feature": features, "column": len(across)}
+        self.output = source.evolve(axes=axes, rate=0, geometry={**source.geometry, "margin": margin})
 
-    def _pairs(self, scene: Tensor) -> Tensor:
-        """(frequency, real then imaginary part of each pair, time)."""
-        phases = phase_only(self.stft(scene))[..., 1:].mT.contiguous()
-        pairs = cross_spectra(phases).transpose(0, 1)
-        return torch.cat([pairs.real, pairs.imag], dim=1).contiguous()
+    def forward(self, correlations: Tensor) -> Tensor:
+        lags = correlations.flatten(2)
+        columns = self.direct((lags @ self.steering).unflatten(2, (-1, self.rows)))
+        if self.echoes:
+            columns = columns + self.echoes(lags).view_as(columns)
+        features: Tensor = self.norm(columns.flatten(0, 2)).relu().view_as(columns).transpose(2, 3)
+        return features
 
-    def forward(self, audio: Tensor, weights: Tensor) -> Tensor:
-        weights = weights.contiguous()
-        sums = torch.stack([self._pairs(scene) @ weight for scene, weight in zip(audio, weights, strict=True)])
-        # Dividing by the weight keeps a short bark as clear as a sentence; the constant keeps nothing from being clear.
-        means = sums / (weights.sum(dim=1).sum(dim=1) / weights.shape[1] + 0.05 * weights.shape[2])[:, None, None]
-        cross = torch.complex(*means.permute(0, 3, 2, 1).flatten(0, 1).contiguous().chunk(2, dim=1))
-        beams: Tensor = self.steering(cross).reshape(-1, *self.output.shape)
-        return beams
+
+class Echoes(nn.Module):
+    """(stream, lags) -> (stream, outputs). Each stream also hears the mean of all, to take the others out."""
+
+    def __init__(self, inputs: int, width: int, outputs: int) -> None:
+        super().__init__()
+        self.first = nn.Sequential(nn.Linear(inputs, width, bias=False), nn.BatchNorm1d(width), nn.ReLU())
+        self.second = nn.Sequential(nn.Linear(2 * width, width, bias=False), nn.BatchNorm1d(width), nn.ReLU())
+        self.last = nn.Linear(width, outputs)
+
+    def forward(self, lags: Tensor) -> Tensor:
+        own = self.first(lags.flatten(0, 1)).unflatten(0, (-1, lags.shape[1]))
+        both = torch.cat([own, own.mean(dim=1, keepdim=True).expand_as(own)], dim=2)
+        outputs: Tensor = self.last(own + self.second(both.flatten(0, 1)).view_as(own))
+        return outputs

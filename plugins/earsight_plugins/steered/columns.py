@@ -19,8 +19,6 @@ class Columns(nn.Module):
     the same everywhere, and is told where it is; up and down it learns how height follows from distance.
     """
 
-    place: Tensor
-
     def __init__(
         self,
         source: Signal,
@@ -34,9 +32,8 @@ class Columns(nn.Module):
         super().__init__()
         source.require("column")
         columns, self.margin = source.axes["column"], source.geometry.get("margin", 0)
-        self.register_buffer("place", torch.linspace(-1, 1, columns), persistent=False)
-        self.norm = nn.BatchNorm2d(source.shape[0])
-        self.enter = Stack(*unit(source.size // columns + 1, width, 1, "batch"))
+        self.place = nn.Parameter(torch.zeros(width, 1, columns))
+        self.enter = Stack(nn.Conv2d(source.size // columns, width, 1, bias=False), nn.BatchNorm2d(width))
         self.blocks = nn.ModuleList(
             Stack(
                 *unit(width, width, 1, "batch"),
@@ -50,9 +47,9 @@ class Columns(nn.Module):
         self.output = Signal({"class": self.objects + 1, "y": rows, "x": (columns - 2 * self.margin) * subdivisions})
 
     def forward(self, beams: Tensor) -> Tensor:
-        batch, columns = len(beams), beams.shape[-1]
-        channels = self.norm(beams.reshape(batch, beams.shape[1], -1, columns)).flatten(1, 2)
-        features = self.enter(torch.cat([channels, self.place.expand(batch, 1, -1)], dim=1)[:, :, None])
+        batch, columns = beams.shape[0], beams.shape[-1]
+        entered = self.enter(beams.reshape(batch, -1, 1, columns))
+        features = (entered + self.place.to(entered.dtype)).relu()
         for block in self.blocks:
             features = (features + block(features)).relu()
         drawn: Tensor = self.draw(features[..., self.margin : columns - self.margin]).permute(0, 2, 3, 1)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -86,18 +87,19 @@ class Classification(ConfusionTask):
                 colour = "white" if shares[row, column] > 0.5 else "black"
                 axes.text(column, row, str(int(tally[row, column])), ha="center", va="center", color=colour, size=7)
 
+    def summarise(self, window: Window) -> dict[str, Any]:
+        return {
+            "label": self.classes[int(window.labels)],
+            "probability": round(float(window.scores.softmax(0).max()), 4),
+        }
+
     def write_windows(self, windows: Iterable[Window], folder: Path) -> str:
         heard = Counter[str]()
 
-        def rows() -> Iterator[tuple[float, float, str, float]]:
+        def rows() -> Iterator[tuple[Any, ...]]:
             for window in windows:
-                heard[label := self.classes[int(window.labels)]] += 1
-                yield (
-                    round(window.start, 3),
-                    round(window.end, 3),
-                    label,
-                    round(float(window.scores.softmax(0).max()), 4),
-                )
+                heard[self.classes[int(window.labels)]] += 1
+                yield round(window.start, 3), round(window.end, 3), *self.summarise(window).values()
 
         write_csv(folder / "labels.csv", ["start", "end", "label", "probability"], rows())
         label, count = heard.most_common(1)[0]

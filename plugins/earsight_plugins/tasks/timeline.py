@@ -14,6 +14,7 @@ from earsight.files import write_csv
 from earsight_plugins.geometry.camera import Camera, angles
 from earsight_plugins.tasks.masks import VOID, write_mask
 
+OBJECT = ("class", "azimuth", "elevation", "x", "y", "share")
 MAX_FRAMES = 300  # of the animation, which is built in memory
 SMALLEST_OBJECT = 5e-4  # as a share of the picture
 
@@ -24,9 +25,9 @@ def write_timeline(windows: Iterable[Window], target: Signal, folder: Path) -> s
         times, name = (round(window.start, 3), round(window.end, 3)), f"{number:06d}.png"
         write_mask(window.labels, folder / name)
         masks.append((*times, name))
-        heard += [(*times, *row) for row in _objects(window.labels.numpy(), target)]
+        heard += [(*times, *row) for row in objects(window.labels.numpy(), target)]
     write_csv(folder / "masks.csv", ["start", "end", "mask"], masks)
-    write_csv(folder / "heard.csv", ["start", "end", "class", "azimuth", "elevation", "x", "y", "share"], heard)
+    write_csv(folder / "heard.csv", ["start", "end", *OBJECT], heard)
     first, *rest = (
         _frame(folder / name, start, target) for start, _, name in masks[:: math.ceil(len(masks) / MAX_FRAMES)]
     )
@@ -34,7 +35,7 @@ def write_timeline(windows: Iterable[Window], target: Signal, folder: Path) -> s
     return f"{len(masks)} mask(s), heard {', '.join(sorted({str(row[2]) for row in heard})) or 'nothing'}"
 
 
-def _objects(mask: Any, target: Signal) -> Iterator[tuple[Any, ...]]:
+def objects(mask: Any, target: Signal) -> Iterator[tuple[Any, ...]]:
     """Class, direction, centre and size of each object: a run of neighbouring columns that hold one class."""
     camera = Camera(**target.geometry["camera"]) if "camera" in target.geometry else None
     for label in range(1, int(mask.max()) + 1):
@@ -43,8 +44,8 @@ def _objects(mask: Any, target: Signal) -> Iterator[tuple[Any, ...]]:
             rows, columns = np.nonzero(pixels[:, left:right])
             if (share := len(rows) / mask.size) >= SMALLEST_OBJECT:
                 y, x = rows.mean(), left + columns.mean()
-                direction = angles(camera.rays(y, x)) if camera else ("", "")
-                yield target.classes[label], *direction, round(x), round(y), round(share, 4)
+                direction = angles(camera.rays(y, x)) if camera else (None, None)
+                yield target.classes[label], *direction, round(x), round(y), round(float(share), 4)
 
 
 def _frame(path: Path, seconds: float, target: Signal) -> Image.Image:

@@ -1,0 +1,38 @@
+"""Muon (Jordan et al.): momentum for each weight matrix, made orthogonal before it is applied."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+class Muon(torch.optim.AdamW):
+    """torch's own takes no convolutions. Vectors and thin matrices get AdamW, whose step size the rest matches."""
+
+    def __init__(self, *arguments: Any, precision: torch.dtype, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.precision = precision
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        (group,) = self.param_groups
+        for weights in group["params"]:
+            if weights.grad is None or min(len(weights), weights.numel() // len(weights)) < 16:
+                continue
+            momentum = self.state[weights].setdefault("momentum", torch.zeros_like(weights)).lerp_(weights.grad, 0.05)
+            update = _orthogonal(weights.grad.lerp(momentum, 0.95).to(self.precision).flatten(1))
+            weights.mul_(1 - group["lr"] * group["weight_decay"])
+            weights.sub_(update.reshape(weights.shape), alpha=group["lr"] * 0.2 * max(update.shape) ** 0.5)
+            weights.grad = None
+        return super().step(closure)
+
+
+def _orthogonal(matrix: Tensor) -> Tensor:
+    """Five Newton-Schulz steps bring all singular values near one."""
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonal(matrix.T).T
+    matrix = matrix / (matrix.float().norm() + 1e-12)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+    return matrix

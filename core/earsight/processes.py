@@ -1,0 +1,34 @@
+"""The processes that `torchrun` starts. Without it there is one, and all of this does nothing."""
+
+import atexit
+import os
+from typing import Any, TypeVar
+
+import torch
+from torch import distributed
+
+T = TypeVar("T")
+
+
+def rank() -> int:
+    return int(os.environ["RANK"]) if count() > 1 else 0
+
+
+def count() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1)) if "RANK" in os.environ else 1
+
+
+def gather(value: T) -> list[T]:
+    """Every process's value, by rank, once all have got this far."""
+    if count() == 1:
+        return [value]
+    if not distributed.is_initialized():
+        distributed.init_process_group("nccl" if torch.cuda.is_available() else "gloo")
+        atexit.register(distributed.destroy_process_group)
+    values: list[Any] = [None] * count()
+    distributed.all_gather_object(values, value)
+    return values
+
+
+def wait_for_all() -> None:
+    gather(None)
