@@ -40,7 +40,7 @@ class Experiment:
         self.seed = recipe.seed if recipe.train.seed is None else recipe.train.seed
         self.dataset: Dataset = recipe.data().build(recipe.seed)
         self.model, self.task = assemble(recipe, self.dataset.source, self.dataset.target, self.seed)
-        sent = self.model.transmitted()
+        self.is_fresh, sent = recipe.train.fresh and self.dataset.endless, self.model.transmitted()
         self.entry = sent if self.dataset.receive(self.model.signals[sent]) else AUDIO  # the step that the data gives
         values = {AUDIO: torch.zeros(2, *self.dataset.source.shape, device=self.device)}
         for name, step in recipe.steps.items():

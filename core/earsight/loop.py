@@ -63,7 +63,6 @@ class Loop:
         self.experiment, self.folder, self.started = experiment, folder, started
         self.model, self.settings = experiment.model, experiment.recipe.train
         self.steps_per_epoch = math.ceil(len(experiment.scenes("train")) / self.settings.batch)
-        self.fresh = self.settings.fresh and experiment.dataset.endless
         precision = self.settings.precision
         self.mixed = precision == "bfloat16" or (precision == "auto" and has_fast_bfloat16(experiment.device))
         muon = partial(Muon, precision=torch.bfloat16 if self.mixed else torch.float32)
@@ -89,7 +88,7 @@ class Loop:
                 batches = in_batches(self._order(epoch), self.settings.batch)[done:]
                 # A process with no share of a short last batch must still take part in the step.
                 shares = [batch[processes.rank() :: processes.count()] or batch[:1] for batch in batches]
-                fed = self.experiment.feed.batches("train", shares, cached=not self.fresh)
+                fed = self.experiment.feed.batches("train", shares, cached=not self.experiment.is_fresh)
                 for batch, (indices, values) in zip(batches, fed, strict=True):
                     self._learn(learner, values, epoch, indices, len(batch))
                     advance(spent := self._spent())
@@ -108,7 +107,7 @@ class Loop:
     def _order(self, epoch: int) -> list[int]:
         size = len(self.experiment.scenes("train"))
         generator = torch.Generator().manual_seed(draws.seed_of(self.experiment.seed, "order", epoch))
-        return (torch.randperm(size, generator=generator) + self.fresh * epoch * size).tolist()
+        return (torch.randperm(size, generator=generator) + self.experiment.is_fresh * epoch * size).tolist()
 
     def _spent(self) -> float:
         """The share of the budget that is gone, counting the validation still to come."""

@@ -19,7 +19,9 @@ class Muon(torch.optim.AdamW):
         for weights in group["params"]:
             if weights.grad is None or min(len(weights), weights.numel() // len(weights)) < 16:
                 continue
-            momentum = self.state[weights].setdefault("momentum", torch.zeros_like(weights)).lerp_(weights.grad, 0.05)
+            if not (state := self.state[weights]):
+                state.update(momentum=torch.zeros_like(weights), step=torch.zeros(()))  # AdamW's loader needs a step
+            momentum = state["momentum"].lerp_(weights.grad, 0.05)
             update = _orthogonal(weights.grad.lerp(momentum, 0.95).to(self.precision).flatten(1))
             weights.mul_(1 - group["lr"] * group["weight_decay"])
             weights.sub_(update.reshape(weights.shape), alpha=group["lr"] * 0.2 * max(update.shape) ** 0.5)

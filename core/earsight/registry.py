@@ -107,7 +107,7 @@ class Registry:
             try:
                 self._add(package, point.load())
             except (Exception, SystemExit) as error:  # one broken plugin must not stop the others
-                self.problems.append(f"The plugin {point.module} of {package} did not load: {error!r}.")
+                self.problems.append(f"The plugin {package} did not load: {point.module} raised {error!r}.")
         for file in map(Path, plugin_files()):
             self._add(file.name, _import_file(file.absolute()))
         for plugin in extra:

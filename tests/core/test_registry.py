@@ -42,7 +42,7 @@ def test_an_outsiders_component_trains_and_is_named_when_missing(blinky_recipe, 
     registry = Registry([Plugin(fog="outsider:Fog")])
     run = earsight.train(blinky_recipe, tmp_path, ["model.fog={use: fog, loss: 0.5, after: light}"], registry=registry)
     assert run.model.layer("fog").loss == 0.5
-    with pytest.raises(UserError, match="unknown component 'fog'"):
+    with pytest.raises(UserError, match="needs 'fog' from Plugin. Install it"):
         earsight.load(tmp_path)
 
 
@@ -59,7 +59,7 @@ def test_a_clash_or_a_broken_plugin_breaks_only_what_uses_it(monkeypatch, blinky
     registry = Registry([Plugin(light="outsider:Fog", gone="nowhere:Fog")])
     assert "earsight_absent did not load" in registry.problems[0]
     assert earsight.check(seeing_recipe, registry=registry).model.last == "decoder"
-    with pytest.raises(UserError, match=r"earsight_plugins.optics and Plugin both supply 'light'"):
+    with pytest.raises(UserError, match=r"earsight and Plugin both supply 'light'"):
         earsight.check(blinky_recipe, registry=registry)
     with pytest.raises(UserError, match="could not be imported from nowhere:Fog"):
         earsight.check(seeing_recipe, ["model.last=gone"], registry=registry)

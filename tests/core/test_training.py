@@ -8,6 +8,7 @@ import torch
 import earsight
 from earsight import UserError, loop
 from earsight.files import claim
+from earsight.optimisers import Muon
 from earsight.recipe import TrainSettings
 
 
@@ -24,10 +25,12 @@ def test_a_run_folder_holds_plain_tensors_and_flat_scores(seeing_run, cli):
     assert "pooling: mean" in (seeing_run.folder / "recipe.yaml").read_text()
 
 
-@pytest.mark.parametrize("stop", [3, 4])
-def test_a_resumed_run_is_an_unbroken_one(blinky_recipe, tmp_path, monkeypatch, stop):
+@pytest.mark.parametrize(
+    ("stop", "more"), [(3, []), (4, []), (3, ["train={optimiser: muon, fresh: true}", "model.scene.width=16"])]
+)
+def test_a_resumed_run_is_an_unbroken_one(blinky_recipe, tmp_path, monkeypatch, stop, more):
     """Two steps an epoch, and the rate drops after the third epoch: stop in mid-epoch, or one epoch before the drop."""
-    overrides, learn = ["train.epochs=4", "train.drops=[0.75]"], loop.Loop._learn
+    overrides, learn = ["train.epochs=4", "train.drops=[0.75]", *more], loop.Loop._learn
     whole = earsight.train(blinky_recipe, tmp_path / "whole", overrides)
 
     def interrupted(self, *arguments):
@@ -133,3 +136,36 @@ def test_a_sweep_scores_each_value(blinky_run, tmp_path, cli):
     )
     assert rows[1] == {"model.camera.fps": "30", **blinky_run.metrics}
     assert rows[0]["model.camera.fps"] == "10" and picture.read_bytes().startswith(b"\x89PNG")
+
+
+def test_fresh_scenes_never_repeat(blinky_recipe, tmp_path, monkeypatch):
+    seen, learn = [], loop.Loop._learn
+    monkeypatch.setattr(loop.Loop, "_learn", lambda self, *given: (seen.extend(given[3]), learn(self, *given)))
+    run = earsight.train(blinky_recipe, tmp_path, ["train={fresh: true, epochs: 3, validate_every: 2}"])
+    assert sorted(seen) == list(range(24)) and [row["epoch"] for row in run.training["history"]] == [2, 3]
+
+
+def test_muon_steps_as_torchs_own_does_on_a_matrix():
+    ours, theirs = (torch.nn.Parameter(torch.ones(24, 40)) for _ in range(2))
+    optimisers = [
+        Muon([ours], lr=0.01, weight_decay=0.1, precision=torch.float32),
+        torch.optim.Muon([theirs], lr=0.01, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+    ]
+    for gradient in torch.randn(3, 24, 40, generator=torch.Generator().manual_seed(0)):
+        for weights, optimiser in zip((ours, theirs), optimisers, strict=True):
+            weights.grad = gradient.clone()
+            optimiser.step()
+    torch.testing.assert_close(ours, theirs, atol=5e-4, rtol=0)
+
+
+def test_a_step_can_act_in_training_alone(blinky_recipe):
+    model = earsight.check(
+        blinky_recipe, ["model.hide={use: occlusion, probability: 1, only: training, after: blinky}"]
+    ).model
+    given = {"blinky": torch.ones(2, *model.signals["blinky"].shape, device=next(model.parameters()).device)}
+    assert [bool(model.train(mode).compute(given, ["hide"])["hide"].any()) for mode in (True, False)] == [False, True]
+
+
+def test_a_start_from_an_unrelated_run_is_refused(blinky_recipe, seeing_run, tmp_path, cli):
+    cli("train", blinky_recipe, f"train.init={seeing_run.folder}", "--out", tmp_path, fails="no step of")
+    cli("train", blinky_recipe, "train.freeze=[sceen]", "--out", tmp_path, fails="Did you mean 'scene'?")

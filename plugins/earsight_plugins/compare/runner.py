@@ -1,10 +1,12 @@
 """Train what a comparison lacks, on data that is simulated once."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import lru_cache
-from multiprocessing import get_context
+from multiprocessing import get_context, parent_process
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import attrs
@@ -82,11 +84,12 @@ def fill_cache(plan: Sequence[Job], share: int, shares: int) -> None:
         experiment.dataset = dataset
     for split in SPLITS:
         scenes = experiments[0].scenes(split)
+        readers = [each for each in experiments if split != "train" or not each.is_fresh]
         with progress_bar(split, len(scenes)) as advance:
             for start in scenes[32 * share :: 32 * shares]:
                 if not experiments[0].feed.is_caching():
                     return
-                for experiment in experiments:
+                for experiment in readers:
                     experiment.feed.batch(split, scenes[start : start + 32])
                 advance(start)
 
@@ -109,3 +112,11 @@ def _spread(function: Callable[..., None], calls: Iterable[tuple[Any, ...]], job
 def _become_worker(threads: int) -> None:
     torch.set_num_threads(threads)
     hide_progress_bars()
+    Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A worker that outlived a killed command would keep its run folder locked."""
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,0 +1,142 @@
+"""Kills, full disks and rivals. Each victim is a forked child, so the faults are real ones."""
+
+import multiprocessing
+import os
+import signal
+from itertools import count
+from pathlib import Path
+
+import pytest
+import soundfile
+import torch
+
+import earsight
+from earsight import UserError, corpus, training
+from earsight.cli import main
+from earsight_plugins.compare import results
+
+resource = pytest.importorskip("resource")
+pytestmark = [
+    pytest.mark.skipif(torch.cuda.is_available(), reason="CUDA does not survive a fork"),
+    pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning"),
+]
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    monkeypatch.setattr(corpus, "PART_SCENES", 4)
+    for module in (training, results):  # drawing takes longer than all the rest
+        monkeypatch.setattr(module, "learning_curves", lambda *_: "")
+    monkeypatch.setattr("earsight_plugins.tasks.classification.Classification.pictures", lambda *_: [])
+    monkeypatch.setattr("earsight_plugins.rooms.nodes.Nodes.pictures", lambda *_: [])
+    monkeypatch.setattr("earsight.experiment.Experiment.outline", lambda *_: "")
+
+
+def child(arguments, prepare=lambda: None):
+    def run():
+        prepare()
+        main(list(map(str, arguments)))
+
+    (process := multiprocessing.get_context("fork").Process(target=run)).start()
+    return process
+
+
+def exit_code(process):
+    process.join()
+    return process.exitcode
+
+
+def stop_at(moment, sign):
+    """The signal comes when the file number `moment` is written, but not yet in its place."""
+    replace, calls = Path.replace, count()
+
+    def prepare():
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        Path.replace = lambda *paths: signal.raise_signal(sign) if next(calls) == moment else replace(*paths)
+
+    return prepare
+
+
+def outcome(folder):
+    weights = [torch.load(path)["model"] for path in sorted(folder.rglob("latest.pt"))]
+    texts = [path.read_bytes() for name in ("metrics.json", "manifest.csv") for path in sorted(folder.rglob(name))]
+    sounds = [soundfile.read(path)[0].tobytes() for path in sorted(folder.rglob("*.wav"))]
+    return [[tensor.tolist() for tensor in each.values()] for each in weights], texts, sounds
+
+
+@pytest.mark.parametrize(
+    ("command", "sign"),
+    [("train", signal.SIGKILL), ("train", signal.SIGINT), ("simulate", signal.SIGKILL), ("compare", signal.SIGKILL)],
+)
+def test_a_stop_at_any_write_leads_to_the_same_result(command, sign, blinky_recipe, tmp_path, cli):
+    arguments = [command, blinky_recipe, "train.epochs=2", *(["--seeds", 2] if command == "compare" else []), "--out"]
+    cli(*arguments, tmp_path / "whole")
+    for moment in count(0, 1 if sign == signal.SIGKILL and command != "compare" else 5):
+        if not exit_code(child([*arguments, folder := tmp_path / str(moment)], stop_at(moment, sign))):
+            break
+        cli(*arguments, folder)
+        assert outcome(folder) == outcome(tmp_path / "whole")
+    assert moment > 6
+
+
+def test_finished_scenes_are_not_made_again(blinky_recipe, tmp_path, cli):
+    assert exit_code(child(["simulate", blinky_recipe, "--out", tmp_path], stop_at(3, signal.SIGKILL)))
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("train/*")}
+    cli("train", blinky_recipe, f"data={tmp_path}", "--out", tmp_path / "run", fails="run the same command again")
+    cli("simulate", blinky_recipe, "--out", tmp_path)
+    assert len(before) == 8 and before == {path: path.stat().st_mtime_ns for path in before}
+
+
+@pytest.mark.parametrize(("command", "room"), [("train", 100), ("train", 20_000), ("simulate", 20_000)])
+def test_a_full_disk_loses_nothing(command, room, blinky_recipe, tmp_path, cli, monkeypatch):
+    monkeypatch.setenv("EARSIGHT_CACHE", str(tmp_path / "cache"))
+    arguments = [command, blinky_recipe, "--out"]
+    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))  # noqa: E731
+    assert exit_code(child([*arguments, tmp_path / "cramped"], limit)) == 1
+    assert outcome(tmp_path / "cramped")[1] == []
+    for folder in ("cramped", "whole"):
+        cli(*arguments, tmp_path / folder)
+    assert outcome(tmp_path / "cramped") == outcome(tmp_path / "whole")
+
+
+def test_rivals_share_a_cache_and_a_corpus(blinky_recipe, tmp_path, cli, monkeypatch):
+    monkeypatch.setenv("EARSIGHT_CACHE", str(tmp_path / "cache"))
+    jobs = [("train", "a"), ("train", "b"), ("simulate", "shared"), ("simulate", "shared")]
+    assert (
+        list(map(exit_code, [child([verb, blinky_recipe, "--out", tmp_path / name]) for verb, name in jobs])) == [0] * 4
+    )
+    cli("simulate", blinky_recipe, "--out", tmp_path / "alone")
+    assert outcome(tmp_path / "a") == outcome(tmp_path / "b") and outcome(tmp_path / "shared") == outcome(
+        tmp_path / "alone"
+    )
+
+
+def test_shards_give_the_scenes_of_one_process(blinky_recipe, tmp_path, cli):
+    for shard in (3, 1, 2):
+        assert not (tmp_path / "shards/manifest.csv").exists()
+        cli("simulate", blinky_recipe, "--shard", f"{shard}/3", "--out", tmp_path / "shards")
+    cli("simulate", blinky_recipe, "--out", tmp_path / "whole")
+    assert outcome(tmp_path / "shards") == outcome(tmp_path / "whole")
+    cli("simulate", blinky_recipe, "--shard", "0/3", "--out", tmp_path / "shards", fails="they count from 1")
+
+
+def test_one_corrupt_file_among_thousands_is_named(tmp_path):
+    for index in range(2000):
+        (folder := tmp_path / "ab"[index % 2]).mkdir(exist_ok=True)
+        soundfile.write(folder / f"{index}.wav", [0.1, -0.1], 8000)
+    os.truncate(tmp_path / "b/1235.wav", 20)
+    with pytest.raises(UserError, match=r"1235\.wav: cannot be read"):
+        earsight.check("blinky/power", [f"data.sounds={tmp_path}"])
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("model.fusion={use: concat, hidden: 65536, size: 65536}", "over 250,000,000 weights"),
+        ("model.where={widths: [4096], strides: [1]}", "for one scene"),
+        ("model.decoder={widths: [4096, 4096], kernels: [32, 32, 32]}", "over 250,000,000 weights"),
+    ],
+)
+def test_a_model_past_the_limits_is_refused(override, message):
+    with pytest.raises(UserError, match=message):
+        earsight.check("seeing/bilinear", [override])
