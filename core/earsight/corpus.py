@@ -70,9 +70,13 @@ def write_corpus(
     ]
     with progress_bar("scenes", len(mine := parts[shard[0] - 1 :: shard[1]])) as advance:
         for done, (record, split, indices) in enumerate(mine):
-            with FileLock(record.with_suffix(".lock")):
-                if not record.exists() and not manifest.exists():
-                    write_json(record, list(_write_scenes(dataset, task, folder, split, indices)))
+            try:
+                with FileLock(record.with_suffix(".lock")):
+                    if not record.exists() and not manifest.exists():
+                        write_json(record, list(_write_scenes(dataset, task, folder, split, indices)))
+            except FileNotFoundError:  # another process may have finished, and cleared the parts away
+                if not manifest.exists():
+                    raise
             advance(done + 1)
     with claim(folder, HEADER, wait=True):
         if not manifest.exists() and all(record.exists() for record, _, _ in parts):

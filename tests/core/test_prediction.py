@@ -72,7 +72,7 @@ def test_a_dc_offset_changes_nothing_for_a_blinky(blinky_run, rate, seconds):
         (noise(8000, 4), "Transpose"),
         (noise(6, 8000), "has 6 channel.*but 4 are needed"),
         (noise(1, 8000)[0], "has 1 channel.*but 4 are needed"),
-        (noise(4, 0), "channels, samples"),
+        (noise(4, 0), "too short"),
         (noise(4, 8000) * np.nan, "NaN"),
     ],
 )

@@ -53,7 +53,7 @@ from earsight.devices import keep_freed_memory
 keep_freed_memory()
 feed = earsight.check({str(seeing_recipe)!r}, ["data.classes=[dog]"]).feed
 for scenes in (range(400), range(400, 2400)):
-    for _ in feed.batches("train", scenes, 16): pass
+    for start in scenes[::16]: feed.batch("train", range(start, start + 16))
     print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """
     early, late = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
