@@ -1,73 +1,77 @@
-"""Time earsight and its peers on the same work and one core, and check that they agree.
-
-Run it with nothing else running: python benchmarks/peers.py
-"""
+"""Time earsight and its peers on the same work and one core, and check that they agree."""
 
 import os
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", PRA_NUM_THREADS="1")
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
-import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import librosa
 import numpy as np
 import pyroomacoustics as pra
 import torch
+from measure import error_db, seconds
 from scipy.signal import butter, sosfilt
 
+import earsight
 from earsight.devices import keep_freed_memory
 from earsight.report import Table
-from earsight_plugins.rooms.images import LEAD, absorption
+from earsight_plugins.rooms.images import LEAD, absorption, impulse_responses
 from earsight_plugins.rooms.mixing import Soundscape, record
 from earsight_plugins.rooms.scenes import Rooms
 from earsight_plugins.spatial.angular import AngularSpectrum
 from earsight_plugins.spectral.mel import Mfcc
 
-CPU, RATE, SAMPLES, BATCH = torch.device("cpu"), 16000, 32000, 16
+CPU, RATE, SAMPLES, BATCH, SCENES = torch.device("cpu"), 16000, 32000, 16, 1000
 Row = tuple[str, str, float, float, float]  # work, peer, the peer's seconds, ours, error in dB
 
 
-def seconds(work: Callable[[], object], repeats: int = 7) -> float:
-    work()
-    return min(timeit.repeat(work, number=1, repeat=repeats))
-
-
-def error_db(ours: Any, theirs: Any) -> float:
-    return float(10 * np.log10(np.square(np.asarray(ours) - theirs).sum() / np.square(theirs).sum()))
-
-
-def mixtures(rooms: Rooms) -> Iterator[Row]:
+def simulation(rooms: Rooms) -> Iterator[Row]:
     layout = rooms.layout(rooms.rng("test", 0))
-    sources = np.array([placed.mouth for placed in layout.objects])
+    box, microphones, sources = layout.box, layout.rig.microphones, np.array([each.mouth for each in layout.objects])
     noise = np.random.default_rng(0).normal(size=(len(sources), SAMPLES))
     sounds = list(sosfilt(butter(4, 100, "high", fs=RATE, output="sos"), noise).astype(np.float32))
 
-    def peer(order: int) -> Any:
-        room = pra.ShoeBox(layout.box.size, fs=RATE, materials=pra.Material(absorption(layout.box)), max_order=order)
-        room.add_microphone_array(layout.rig.microphones.T)
+    def peer(order: int, *, audio: bool = False) -> Any:
+        room = pra.ShoeBox(box.size, fs=RATE, materials=pra.Material(absorption(box)), max_order=order)
+        room.add_microphone_array(microphones.T)
         for source, sound in zip(sources, sounds, strict=True):
             room.add_source(source, signal=sound)
-        room.simulate()
-        return room.mic_array.signals[:, LEAD : LEAD + SAMPLES]
+        if audio:
+            room.simulate()
+            return room.mic_array.signals[:, LEAD : LEAD + SAMPLES]
+        room.compute_rir()
+        return room.rir
 
-    ours = partial(
-        record, rooms.room, [Soundscape(layout.box, layout.rig.microphones, sources, sounds)], SAMPLES, RATE, CPU
-    )
-    # Compared above 100 Hz and without the peer's high-pass, which it cuts off at time 0 and we do not.
+    def padded(responses: Any) -> Any:
+        return np.array([[np.pad(each, (0, SAMPLES - len(each))) for each in row] for row in responses])
+
+    responses = partial(impulse_responses, box, torch.tensor(sources), torch.tensor(microphones), RATE)
+    # Compared without the peer's high-pass, which it cuts off at time 0 and we do not; audio, above 100 Hz.
     pra.constants.set("rir_hpf_enable", False)
-    error = error_db(ours()[0], peer(47))
+    exact = padded(peer(47))
+    error = error_db(padded(responses().transpose(0, 1)), exact)
+    # The cheapest order that is as near to order 47 as we are.
+    equal = next(order for order in count(20) if error_db(padded(peer(order)), exact) <= error)
+    heard = record(rooms.room, [Soundscape(box, microphones, sources, sounds)], SAMPLES, RATE, CPU)
+    audio_error = error_db(heard[0], peer(47, audio=True))
     pra.constants.set("rir_hpf_enable", True)
+    for order in (47, equal, 24):
+        theirs = seconds(partial(peer, order))
+        yield "impulse responses", f"pyroomacoustics, order {order}", theirs, seconds(responses, 30), error
+    with TemporaryDirectory() as folder:
+        overrides = ["data.objects=2", f"data.scenes={{train: {SCENES}, validation: 0, test: 0}}"]
+        folders = (Path(folder, str(attempt)) for attempt in count())
+        ours = seconds(lambda: earsight.simulate("seeing/bilinear", next(folders), overrides), 1) / SCENES
     for order in (47, 24):
-        yield (
-            "audio of 2 sources",
-            f"pyroomacoustics, order {order}",
-            seconds(partial(peer, order)),
-            seconds(ours),
-            error,
-        )
+        theirs = seconds(partial(peer, order, audio=True))
+        yield "simulate: audio, mask, files", f"pyroomacoustics, order {order}, audio alone", theirs, ours, audio_error
 
 
 def angular_spectrum(rooms: Rooms, audio: torch.Tensor) -> Row:
@@ -98,7 +102,7 @@ def main() -> None:
     keep_freed_memory()  # as training does; the peers gain from it too
     rooms = Rooms(0, objects=2)
     audio, _ = rooms.load("test", range(BATCH), CPU)
-    results = [*mixtures(rooms), angular_spectrum(rooms, audio), cepstra(rooms, audio)]
+    results = [*simulation(rooms), angular_spectrum(rooms, audio), cepstra(rooms, audio)]
     rows = [
         [work, peer, 1000 * a, 1000 * b, f"{a / b:,.1f}x", f"{error:.0f} dB"] for work, peer, a, b, error in results
     ]

@@ -1,5 +1,6 @@
 """Mel energies and their cepstrum, equal to librosa's, which takes seconds to import."""
 
+import math
 from typing import Annotated
 
 import numpy as np
@@ -54,10 +55,10 @@ class LogMel(nn.Module):
 
     def _energies(self, audio: Tensor) -> Tensor:
         parts = self.stft.parts(nn.functional.pad(audio, (self.lead, 0)) if self.lead else audio)
-        return parts.flatten(-2).square() @ self.filters
+        return parts.flatten(-2).square_() @ self.filters
 
     def forward(self, audio: Tensor) -> Tensor:
-        levels = 10 * in_pieces(self._energies, audio).clamp(min=1e-10).log10()
+        levels = in_pieces(self._energies, audio).clamp_(min=1e-10).log_().mul_(10 / math.log(10))
         if self.causal:
             return levels.clamp(min=-self.range_db)
         return levels.maximum(levels.amax(dim=tuple(range(1, levels.ndim)), keepdim=True) - self.range_db)
