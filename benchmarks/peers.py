@@ -8,8 +8,8 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 from collections.abc import Iterator
 from functools import partial
 from itertools import count
-from pathlib import Path
 from tempfile import TemporaryDirectory
+from timeit import timeit
 from typing import Any
 
 import librosa
@@ -28,7 +28,7 @@ from earsight_plugins.rooms.scenes import Rooms
 from earsight_plugins.spatial.angular import AngularSpectrum
 from earsight_plugins.spectral.mel import Mfcc
 
-CPU, RATE, SAMPLES, BATCH, SCENES = torch.device("cpu"), 16000, 32000, 16, 1000
+CPU, RATE, SAMPLES, BATCH, SCENES = torch.device("cpu"), 16000, 32000, 16, 3000
 Row = tuple[str, str, float, float, float]  # work, peer, the peer's seconds, ours, error in dB
 
 
@@ -67,8 +67,7 @@ def simulation(rooms: Rooms) -> Iterator[Row]:
         yield "impulse responses", f"pyroomacoustics, order {order}", theirs, seconds(responses, 30), error
     with TemporaryDirectory() as folder:
         overrides = ["data.objects=2", f"data.scenes={{train: {SCENES}, validation: 0, test: 0}}"]
-        folders = (Path(folder, str(attempt)) for attempt in count())
-        ours = seconds(lambda: earsight.simulate("seeing/bilinear", next(folders), overrides), 1) / SCENES
+        ours = timeit(lambda: earsight.simulate("seeing/bilinear", folder, overrides), number=1) / SCENES
     for order in (47, 24):
         theirs = seconds(partial(peer, order, audio=True))
         yield "simulate: audio, mask, files", f"pyroomacoustics, order {order}, audio alone", theirs, ours, audio_error

@@ -16,7 +16,7 @@ from earsight.loop import Loop, learning_rate
 from earsight.report import Table
 from earsight_plugins.networks.layers import Standardise
 
-SCENES, EPOCHS = 256, 3
+SCENES, EPOCHS = {"seeing/bilinear": 512, "blinky/learned": 192}, 3
 WEIGHTED = (nn.Conv1d, nn.Conv2d, nn.ConvTranspose2d, nn.Linear, nn.BatchNorm1d, nn.BatchNorm2d)
 
 
@@ -37,10 +37,10 @@ def copy_weights(ours: nn.Module, fitted: nn.Module, plain: nn.Module) -> None:
 
 
 def race(recipe: str, folder: Path) -> list[object]:
-    earsight.simulate(recipe, folder / "corpus", [f"data.scenes={{train: {SCENES}, validation: 16, test: 16}}"])
+    earsight.simulate(recipe, folder / "corpus", [f"data.scenes={{train: {SCENES[recipe]}, validation: 16, test: 16}}"])
     overrides = [f"data={folder / 'corpus'}", f"train.epochs={EPOCHS}", "train.precision=float32"]
     run, untrained = earsight.train(recipe, folder / "run", overrides), earsight.check(recipe, overrides)
-    settings, steps = run.recipe.train, EPOCHS * SCENES // 16
+    settings, steps = run.recipe.train, EPOCHS * SCENES[recipe] // 16
     orders = list(map(Loop(untrained, folder, 0)._order, range(EPOCHS)))
     rates = [learning_rate(settings, step / steps) for step in range(steps)]
 
@@ -62,18 +62,18 @@ def race(recipe: str, folder: Path) -> list[object]:
         error = error_db(run.task.full_scores(run.model(audio)), plain.eval()(audio).numpy())
     if error > -40:
         raise SystemExit(f"{recipe}: with the same weights, the two networks differ by {error:.0f} dB")
-    speeds = [f"{EPOCHS * SCENES / spent:.1f}" for spent in (theirs, ours)]
+    speeds = [f"{16 * steps / spent:.1f}" for spent in (theirs, ours)]
     return [recipe, *speeds, f"{theirs / ours:.1f}x", loss, run.training["history"][-1]["loss"], f"{error:.0f} dB"]
 
 
 def main() -> None:
     rows = []
-    for recipe in ("seeing/bilinear", "blinky/learned"):
+    for recipe in SCENES:
         with TemporaryDirectory() as folder:
             os.environ.update(EARSIGHT_CACHE=f"{folder}/cache", CUDA_VISIBLE_DEVICES="")
             rows.append(race(recipe, Path(folder)))
     header = ["recipe", "plain, scenes/s", "earsight", "ratio", "plain, last loss", "earsight", "difference"]
-    Table(f"{EPOCHS} epochs of {SCENES} scenes on {torch.get_num_threads()} thread(s)", header, rows).show()
+    Table(f"{EPOCHS} epochs on {torch.get_num_threads()} thread(s)", header, rows).show()
 
 
 if __name__ == "__main__":

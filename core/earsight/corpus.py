@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import soundfile
 from filelock import FileLock
+from scipy.io import wavfile
 
 from earsight.contracts import SPLITS, Dataset, Task
 from earsight.devices import best_device, keep_freed_memory
@@ -91,8 +91,5 @@ def _write_scenes(dataset: Dataset, task: Task, folder: Path, split: str, scenes
         audio, targets = dataset.load(split, indices, best_device())
         for index, samples, target in zip(indices, audio.mT.contiguous().cpu().numpy(), targets.cpu(), strict=True):
             stem = f"{split}/{index:06d}"
-            try:  # as floats, so that nothing clips and every level survives
-                soundfile.write(folder / f"{stem}.wav", samples, int(dataset.source.rate), "FLOAT")
-            except soundfile.LibsndfileError as error:
-                raise UserError(f"{folder / stem}.wav could not be written. Is the disk full?") from error
+            wavfile.write(folder / f"{stem}.wav", int(dataset.source.rate), samples)  # floats: nothing clips
             yield split, f"{stem}.wav", task.write_target(target, folder, stem)

@@ -19,6 +19,7 @@ _VOWELS = ((730, 1090, 2440), (530, 1840, 2480), (290, 2250, 3000), (570, 840, 2
 _BARKS = ((600, 1200, 2300), (850, 1500, 2700))
 _MEOWS = ((800, 2700, 4200), (1400, 2100, 3800), (900, 1400, 3400))
 _GRUNTS = ((330, 1000, 2100), (480, 1400, 2600))
+_STRENGTHS = np.array([[1], [1 / 2], [1 / 3]], np.float32)  # of the three resonances
 
 
 @attrs.frozen
@@ -73,16 +74,16 @@ def _call(
     hertz = pitch * 2**octaves
     # Equal harmonics up to a little under half the rate, summed in closed form.
     half_turn, harmonics = np.pi * np.cumsum(hertz) / rate, max(int(0.45 * rate / hertz.max()), 1)
+    half_turn = (half_turn - np.pi * np.rint(half_turn / np.pi)).astype(np.float32)
     buzz = np.sin((2 * harmonics + 1) * half_turn) / (np.sin(half_turn) + 1e-12) - 1
     size_of_fft = 1 << length.bit_length()
     spectrum = np.fft.rfft(buzz / buzz.std() + hiss * rng.normal(size=length), size_of_fft)
-    frequencies, ends = np.fft.rfftfreq(size_of_fft, 1 / rate), []
+    frequencies, ends = np.fft.rfftfreq(size_of_fft, 1 / rate).astype(np.float32), []
     for choice in rng.integers(len(voice.resonances), size=2):
         centres = size * np.array(voice.resonances[choice])[:, None] * rng.uniform(0.93, 1.07)
-        response = (1 / (1 + 1j * (frequencies - centres) / (50 + 0.04 * centres)) / np.arange(1, 4)[:, None]).sum(
-            axis=0
-        )
-        ends.append(np.fft.irfft(spectrum * response)[:length])
+        detuning = (frequencies - centres.astype(np.float32)) / (50 + 0.04 * centres).astype(np.float32)
+        gains = _STRENGTHS / (1 + detuning * detuning)  # 1 / (1 + j detuning), in real arithmetic
+        ends.append(np.fft.irfft(spectrum * (gains.sum(axis=0) - 1j * (gains * detuning).sum(axis=0)))[:length])
     envelope = np.minimum(np.minimum(time / 0.08, (1 - time) / 0.2), 1) * np.exp(-voice.decay * time)
     call = ((1 - time) * ends[0] + time * ends[1]) * envelope
     return np.asarray(call * rng.uniform(0.5, 1) / call.std(), np.float32)
