@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint environment
+.PHONY: demo test lint reference environment
 
 demo: $(READY)
 	$(BIN)/earsight demo
@@ -15,6 +15,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: $(READY)
+	$(BIN)/python docs/make_components.py > docs/components.md
 
 environment: $(READY)
 

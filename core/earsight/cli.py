@@ -12,9 +12,8 @@ import click
 
 import earsight
 from earsight import Registry, UserError
-from earsight.catalogue import catalogue, describe
 from earsight.registry import PLUGIN_FILES, plugin_files, resolve
-from earsight.report import LEADS, Table, save_picture, say
+from earsight.report import LEADS, Table, save_picture
 
 PATH = click.Path(path_type=Path)
 overrides_argument = click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
@@ -67,24 +66,6 @@ def main() -> None:
 
 def show_scores(scores: dict[str, float]) -> None:
     Table("", list(scores), [list(scores.values())]).show()
-
-
-@main.command("list")
-def list_everything() -> None:
-    """List components and recipes."""
-    catalogue(registry := Registry()).show()
-    for problem in registry.problems:
-        say(problem)
-
-
-@main.command("describe")
-@click.argument("name")
-def describe_one(name: str) -> None:
-    """Show a component's options, or a recipe's text."""
-    text, options = describe(name, Registry())
-    click.echo(text)
-    if options and options.rows:
-        options.show()
 
 
 @main.command()

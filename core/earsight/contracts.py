@@ -1,5 +1,6 @@
 """What data sets and tasks owe the core."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ import attrs
 import torch
 from torch import Tensor
 
+from earsight.files import write_json
 from earsight.report import Block, Table
 from earsight.signals import Signal
 
@@ -87,24 +89,27 @@ class Task(ABC):
     @abstractmethod
     def metrics(self, tally: Tensor) -> dict[str, float]: ...
 
-    @abstractmethod
-    def trivial(self, tally: Tensor) -> tuple[str, Tensor]:
+    def trivial(self, tally: Tensor) -> tuple[str, Tensor] | None:
         """The name and tally of the answer that needs no listening."""
+        return None
 
-    @abstractmethod
-    def class_scores(self, tallies: Mapping[str, Tensor]) -> Table: ...
+    def class_scores(self, tallies: Mapping[str, Tensor]) -> Table:
+        return Table("", ["class", *tallies], [])
 
-    @abstractmethod
-    def pictures(self, systems: Mapping[str, Evaluation]) -> list[Block]: ...
+    def pictures(self, systems: Mapping[str, Evaluation]) -> list[Block]:
+        return []
 
-    @abstractmethod
     def write_windows(self, windows: Iterable[Window], folder: Path) -> str:
         """Write one recording's predictions as they come, and sum them up in a line."""
+        write_json(
+            folder / "windows.json", rows := [{"start": w.start, "end": w.end, **self.summarise(w)} for w in windows]
+        )
+        return f"{len(rows)} window(s)"
 
-    @abstractmethod
     def write_target(self, truth: Tensor, folder: Path, stem: str) -> str:
         """Store a scene's target in a corpus, and return its cell of the manifest."""
+        return json.dumps([truth.tolist()])  # in a list, or a negative number would pass for a spreadsheet's formula
 
     @staticmethod
-    @abstractmethod
-    def read_target(cell: str, folder: Path, target: Signal) -> Tensor: ...
+    def read_target(cell: str, folder: Path, target: Signal) -> Tensor:
+        return torch.tensor(json.loads(cell)[0])

@@ -16,7 +16,10 @@ def best_device() -> torch.device:
     return torch.device("cuda", torch.cuda.current_device())
 
 
-def has_fast_bfloat16(device: torch.device) -> bool:
+def is_mixed(precision: str, device: torch.device) -> bool:
+    """Whether training computes in bfloat16: "auto" does where the hardware has it."""
+    if precision != "auto":
+        return precision == "bfloat16"
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())

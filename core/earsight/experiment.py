@@ -16,7 +16,7 @@ from earsight.feed import Feed, in_batches
 from earsight.layering import AUDIO, TARGET, Overrides
 from earsight.model import Model, count_parameters
 from earsight.recipe import Recipe, load_recipe
-from earsight.registry import Registry
+from earsight.registry import Registry, resolve
 from earsight.report import Block, Table, progress_bar
 from earsight.signals import Signal
 
@@ -38,6 +38,8 @@ class Experiment:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe, self.device = recipe, best_device()
         self.seed = recipe.seed if recipe.train.seed is None else recipe.train.seed
+        with blame("train.optimiser"):
+            self.make_optimiser = resolve(recipe.registry.component(recipe.train.optimiser, ["optimiser"]))
         self.dataset: Dataset = recipe.data().build(recipe.seed)
         self.model, self.task = assemble(recipe, self.dataset.source, self.dataset.target, self.seed)
         self.is_fresh, sent = recipe.train.fresh and self.dataset.endless, self.model.transmitted()
@@ -95,8 +97,9 @@ class Experiment:
 
     def findings(self, name: str, result: Evaluation) -> list[Block]:
         """What a report says about one model."""
-        trivial, tally = self.task.trivial(result.tally)
-        rows = [[name, *result.metrics.values()], [trivial, *self.task.metrics(tally).values()]]
+        rows = [[name, *result.metrics.values()]]
+        if trivial := self.task.trivial(result.tally):
+            rows.append([trivial[0], *self.task.metrics(trivial[1]).values()])
         scores = Table("Test scores", ["system", *result.metrics], rows)
         sent = f"Each node sends {self.model.values_sent():,.6g} values a second."
         facts = [self.dataset.summary, sent] if "node" in self.dataset.source.axes else [self.dataset.summary]

@@ -12,13 +12,12 @@ import torch
 from torch import Tensor, nn
 
 from earsight import draws, processes
-from earsight.devices import has_fast_bfloat16
+from earsight.devices import is_mixed
 from earsight.errors import UserError
 from earsight.experiment import Experiment
 from earsight.feed import in_batches
 from earsight.layering import TARGET
 from earsight.model import Model
-from earsight.optimisers import Muon
 from earsight.recipe import TrainSettings
 from earsight.report import progress_bar, say
 from earsight.runs import BEST, LATEST, load_checkpoint, save_checkpoint
@@ -63,12 +62,8 @@ class Loop:
         self.experiment, self.folder, self.started = experiment, folder, started
         self.model, self.settings = experiment.model, experiment.recipe.train
         self.steps_per_epoch = math.ceil(len(experiment.scenes("train")) / self.settings.batch)
-        precision = self.settings.precision
-        self.mixed = precision == "bfloat16" or (precision == "auto" and has_fast_bfloat16(experiment.device))
-        muon = partial(Muon, precision=torch.bfloat16 if self.mixed else torch.float32)
-        self.optimiser = (muon if self.settings.optimiser == "muon" else torch.optim.AdamW)(
-            self.model.parameters(), betas=self.settings.betas, weight_decay=self.settings.weight_decay, fused=True
-        )
+        self.mixed = is_mixed(self.settings.precision, experiment.device)
+        self.optimiser = experiment.make_optimiser(self.model.parameters(), self.settings)
         self.progress = Progress()
 
     def run(self, fitted: Collection[str] = ()) -> Progress:
@@ -140,7 +135,8 @@ class Loop:
         model, progress, seed = self.model.train(), self.progress, self.experiment.seed
         for name in self.settings.freeze:
             model.layer(name).eval()
-        self.optimiser.param_groups[0]["lr"] = learning_rate(self.settings, self._spent())
+        for group in self.optimiser.param_groups:
+            group["lr"] = learning_rate(self.settings, self._spent())
         torch.manual_seed(draws.seed_of(seed, "step", progress.step))
         with (
             draws.item_seeds([draws.seed_of(seed, epoch, index) for index in indices]),

@@ -23,7 +23,7 @@ class TrainSettings:
     epochs: Count | None = 100
     minutes: Positive | None = None
     batch: Annotated[int, Between(1, 65536)] = 32
-    optimiser: Literal["adam", "muon"] = "adam"
+    optimiser: str = "adam"
     lr: Positive = 1e-3
     betas: tuple[Beta, Beta] = (0.9, 0.999)
     weight_decay: NotNegative = 0.0

@@ -42,7 +42,7 @@ def test_an_outsiders_component_trains_and_is_named_when_missing(blinky_recipe, 
     registry = Registry([Plugin(fog="outsider:Fog")])
     run = earsight.train(blinky_recipe, tmp_path, ["model.fog={use: fog, loss: 0.5, after: light}"], registry=registry)
     assert run.model.layer("fog").loss == 0.5
-    with pytest.raises(UserError, match="needs 'fog' from Plugin. Install it"):
+    with pytest.raises(UserError, match=r"needs 'fog' from Plugin\. Install it"):
         earsight.load(tmp_path)
 
 

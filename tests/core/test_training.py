@@ -8,8 +8,8 @@ import torch
 import earsight
 from earsight import UserError, loop
 from earsight.files import claim
-from earsight.optimisers import Muon
 from earsight.recipe import TrainSettings
+from earsight_plugins.optimisers.muon import Muon
 
 
 def contents(folder):
@@ -148,7 +148,7 @@ def test_fresh_scenes_never_repeat(blinky_recipe, tmp_path, monkeypatch):
 def test_muon_steps_as_torchs_own_does_on_a_matrix():
     ours, theirs = (torch.nn.Parameter(torch.ones(24, 40)) for _ in range(2))
     optimisers = [
-        Muon([ours], lr=0.01, weight_decay=0.1, precision=torch.float32),
+        Muon([ours], TrainSettings(lr=0.01, weight_decay=0.1, precision="float32")),
         torch.optim.Muon([theirs], lr=0.01, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
     ]
     for gradient in torch.randn(3, 24, 40, generator=torch.Generator().manual_seed(0)):

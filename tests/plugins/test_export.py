@@ -171,3 +171,12 @@ def test_c_names_what_it_cannot_write(blinky_run, seeing_run, tmp_path, cli):
     cli("export", seeing_run.folder, "--format", "onx", "--out", tmp_path, fails="Did you mean 'onnx'?")
     with pytest.raises(UserError, match=r"'blinky' \(conv1d\) cannot"):
         export_c(untrained("blinky/learned", "model.blinky.per=null"), tmp_path)
+
+
+def test_c_replaces_an_earlier_export_but_not_the_users_own_header(tmp_path):
+    for _ in range(2):
+        export_c(run := untrained("blinky/power"), tmp_path / "blinky.c")
+    (tmp_path / "firmware.h").write_text("mine")
+    with pytest.raises(UserError, match="not an earlier export"):
+        export_c(run, tmp_path / "firmware.c")
+    assert (tmp_path / "firmware.h").read_text() == "mine" and not (tmp_path / "firmware.c").exists()

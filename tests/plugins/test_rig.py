@@ -1,8 +1,7 @@
 import numpy as np
-import pyroomacoustics as pra
 import pytest
 import soundfile
-from scipy.signal import lfilter
+from planted import clap_table, claps
 
 import earsight
 from earsight import UserError
@@ -12,20 +11,7 @@ from earsight_plugins.geometry.rigs import load_rig
 from earsight_plugins.rig.calibrate import calibrate_rig
 from earsight_plugins.rig.check import check_rig
 
-CENTRE = np.array([4.0, 4.3, 2.2])
 PIXELS = [(200, 150), (1700, 180), (960, 540), (260, 900), (1650, 930), (1000, 120)]
-
-
-def claps(positions, towards, distance=2.0):
-    """A burst from each direction, a second apart, in a room by pyroomacoustics."""
-    room, rng = pra.ShoeBox([8, 9, 5], fs=16000, materials=pra.Material(0.4), max_order=5), np.random.default_rng(0)
-    room.add_microphone_array((CENTRE + positions).T)
-    for index, direction in enumerate(towards):
-        burst = lfilter([1], [1, -0.8], rng.normal(size=4000)) * np.exp(-np.arange(4000) % 1000 / 200)
-        room.add_source(CENTRE + distance * direction, 0.02 * burst, delay=index + 0.5)
-    room.simulate()
-    audio = np.pad(room.mic_array.signals.T, ((0, 8000), (0, 0)))
-    return 0.2 * audio / abs(audio).max() + rng.normal(0, 1e-4, audio.shape)
 
 
 def talk(array):
@@ -97,9 +83,7 @@ def calibrated(array, truth, tmp_path, mirror=(1, 1, 1), pixels=PIXELS):
     soundfile.write(
         tmp_path / "a.wav", claps(np.array(PRESETS[array].in_file_order()) * mirror, truth.rays(y, x)), 16000
     )
-    (tmp_path / "claps.csv").write_text(
-        "time,x,y\n" + "".join(f"{i + 0.6},{x},{y}\n" for i, (x, y) in enumerate(pixels))
-    )
+    (tmp_path / "claps.csv").write_text(clap_table(pixels))
     return calibrate_rig(tmp_path / "a.wav", array, tmp_path / "claps.csv", tmp_path / "rig.yaml", size=(1920, 1080))
 
 

@@ -22,8 +22,8 @@ def write_results(folders: Mapping[str, Sequence[Path]], out: Path) -> tuple[Tab
         tallies[name] = torch.stack([run.test_result().tally for run in runs]).sum(dim=0)
         records.append(_record(name, runs))
     run, metrics = runs[0], list(results[name].metrics)
-    trivial, tally = run.task.trivial(results[name].tally)
-    records.append({"system": trivial, **run.task.metrics(tally)})
+    if trivial := run.task.trivial(results[name].tally):
+        records.append({"system": trivial[0], **run.task.metrics(trivial[1])})
     by_class = run.task.class_scores(tallies)
     for record, column in zip(records, list(zip(*by_class.rows, strict=True))[1:], strict=False):
         record |= {f"class_{row[0]}": value for row, value in zip(by_class.rows, column, strict=True)}

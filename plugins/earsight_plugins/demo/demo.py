@@ -26,16 +26,16 @@ JOBS = (
         "A picture from sound alone",
         "Four microphones listen for two seconds, and the model draws what a camera between them would see.",
         "seeing/steered",
-        0.85,
-        ("data.scenes.train=5000", "data.scenes.validation=200", "data.scenes.test=400"),
+        0.8,
+        ("data.scenes={train: 4000, validation: 100, test: 400}", "train.fresh=false", "train.batch=16"),
     ),
     Job(
         "blinky",
         "A sound from blinking lights",
         "Three devices turn what they hear into the brightness of an LED, and the model names the sound from video.",
-        "blinky/power",
-        0.15,
-        ("data.scenes.train=1500", "data.scenes.validation=150", "data.scenes.test=300", "train.schedule=cycle"),
+        "blinky/best",
+        0.2,
+        ("data.scenes={train: 640, validation: 100, test: 300}", "train.validate_every=3"),
     ),
 )
 

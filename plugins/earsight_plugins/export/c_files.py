@@ -21,10 +21,13 @@ FLASH_BYTES, RAM_BYTES, HERTZ, CYCLES_A_MULTIPLY_ADD = 4 << 20, 160 << 10, 240e6
 
 
 def export_c(run: Run, out: Path) -> list[Path]:
-    """NAME.c and NAME.h. Every name in them starts with NAME."""
+    """A Blinky's encoder as NAME.c and NAME.h, in C99. Every name in them starts with NAME."""
     source = out.with_suffix(".c") if out.suffix in (".c", ".h") else out / "blinky.c"
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", source.stem):
         raise UserError(f"{source.name} also names the C functions, so use letters, digits and _, as in blinky.c")
+    for path in (paths := [source, source.with_suffix(".h")]):
+        if path.exists() and b"written by earsight" not in path.read_bytes()[:200].lower():
+            raise UserError(f"{path} exists, and is not an earlier export. Choose another name.")
     layers = _device_layers(run)
     values: dict[str, Any] = {"name": source.stem.replace("-", "_"), "stem": source.stem, "rate": int(run.source.rate)}
     values |= {
@@ -48,7 +51,7 @@ def export_c(run: Run, out: Path) -> list[Path]:
         keep_trailing_newline=True,
     )
     templates.filters |= {"real": _real, "reals": _reals}
-    for path in (paths := [source, source.with_suffix(".h")]):
+    for path in paths:
         write_text(path, templates.get_template(f"encoder{path.suffix}.jinja").render(values))
     _budget(cost, float(run.source.rate) / BUFFER).show()
     return paths

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from earsight import Signal, UserError
 from earsight.contracts import Evaluation, Window
-from earsight.options import Between, Count, NotNegative
+from earsight.options import Count, NotNegative
 from earsight.report import Block
 from earsight_plugins.tasks.confusion import ConfusionTask, margins, mean_of_defined
 from earsight_plugins.tasks.masks import VOID, mask_grid, read_mask, write_mask
@@ -27,28 +27,18 @@ class Segmentation(ConfusionTask):
     Scores of any size are resized bilinearly to the mask. The loss is the cross-entropy of the
     mask's pixels, estimated without bias from every `stride`-th row and column, starting at a
     random one. A stride of 1 takes them all, and many times as long. `overlap` adds that
-    much of one minus the batch's soft IU, averaged over the foreground classes. A pixel of
-    background weighs `background` in the cross-entropy: under 1, objects are drawn where they are less than certain.
+    much of one minus the batch's soft IU, averaged over the foreground classes.
     """
 
     criterion, per_class = "mean_iu", "IU"
 
-    def __init__(
-        self,
-        output: Signal,
-        target: Signal,
-        *,
-        stride: Count = 6,
-        overlap: NotNegative = 0.0,
-        background: Annotated[float, Between(0.01, 100)] = 1.0,
-    ) -> None:
+    def __init__(self, output: Signal, target: Signal, *, stride: Count = 6, overlap: NotNegative = 0.0) -> None:
         super().__init__(target)
         if len(output.shape) != 3 or output.shape[0] != len(target.classes):
             raise UserError(
                 f"masks need scores of (class {len(target.classes)}, y, x), as 'upconv' gives, not {output}"
             )
         self.stride, self.overlap = min(stride, *target.shape), overlap
-        self.weights = torch.tensor([background, *[1.0] * (len(target.classes) - 1)])
         self.down, self.across = map(_resizing, output.shape[1:], target.shape)
 
     def loss(self, scores: Tensor, truths: Tensor) -> Tensor:
@@ -56,8 +46,7 @@ class Segmentation(ConfusionTask):
         resized = self.down[rows].to(scores) @ scores @ self.across[columns].T.to(scores)
         sampled = truths[:, rows, columns].long()
         logs, counted = resized.log_softmax(dim=1), sampled != VOID
-        entropy = nn.functional.nll_loss(logs, sampled, self.weights.to(logs), ignore_index=VOID, reduction="sum")
-        entropy = entropy / counted.sum().clamp(min=1)
+        entropy = nn.functional.nll_loss(logs, sampled, ignore_index=VOID, reduction="sum") / counted.sum().clamp(min=1)
         if not self.overlap:
             return entropy
         chances = logs[:, 1:].exp() * counted[:, None]

@@ -1,17 +1,22 @@
 """Muon (Jordan et al.): momentum for each weight matrix, made orthogonal before it is applied."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from earsight.devices import best_device, is_mixed
+from earsight.recipe import TrainSettings
+from earsight_plugins.optimisers.adam import Adam
 
-class Muon(torch.optim.AdamW):
-    """torch's own takes no convolutions. Vectors and thin matrices get AdamW, whose step size the rest matches."""
 
-    def __init__(self, *arguments: Any, precision: torch.dtype, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self.precision = precision
+class Muon(Adam):
+    """Muon, for convolutions too. Vectors and thin matrices get `adam`, whose step size the rest matches."""
+
+    def __init__(self, parameters: Iterable[Tensor], settings: TrainSettings) -> None:
+        super().__init__(parameters, settings)
+        self.precision = torch.bfloat16 if is_mixed(settings.precision, best_device()) else torch.float32
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:

@@ -1,4 +1,4 @@
-"""What is installed, in words."""
+"""Tables of components, recipes and options."""
 
 import inspect
 import json

@@ -1,0 +1,45 @@
+"""LEDs through H.264 and back: python benchmarks/light.py BEST_RUN"""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from measure import cold
+
+import earsight
+from earsight_plugins.traces.film import film, film_run
+from earsight_plugins.traces.light import read_light, read_to_csv
+
+SCENES, FPS = 400, 30000 / 1001
+
+
+def least_correlation(traces: Path, truth: np.ndarray) -> float:
+    return min(np.corrcoef(*pair)[0, 1] for pair in zip(read_light(traces).values.T, truth.T, strict=True))
+
+
+def loop(run: earsight.Run, folder: Path) -> None:
+    truth = film_run(run.folder, folder / "take.mp4", SCENES)
+    traces = read_to_csv(folder / "take.mp4", folder / "take.csv")
+    data = {"use": "traces", "root": folder, "split": [0, 0, 1], "classes": run.target.classes}
+    simulated, filmed = (
+        earsight.evaluate(run, each)["accuracy"] for each in ({"data.scenes.test": SCENES}, {"data": data})
+    )
+    print(f"{SCENES} scenes: correlation {least_correlation(traces, truth):.4f} or more;", end=" ")
+    print(f"accuracy {simulated:.4f} simulated, {filmed:.4f} filmed")
+
+
+def hundred(folder: Path) -> None:
+    for seconds in (10, 60):
+        truth = np.random.default_rng(0).uniform(0.1, 0.8, (round(seconds * FPS), 100))
+        film(truth, FPS, video := folder / f"{seconds}.mp4", (1920, 1080))
+        spent, peak = cold("blinky", "read", video, "--leds", 100, "--out", traces := folder / f"{seconds}.csv")
+        correlation = least_correlation(traces, truth)
+        print(f"100 LEDs, {seconds} s of 1080p: {spent:.1f} s, {peak:.2f} GB, correlation {correlation:.4f} or more")
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        for run in sys.argv[1:]:
+            loop(earsight.load(run), Path(scratch))
+        hundred(Path(scratch))
