@@ -43,9 +43,8 @@ def live(run: Run, folder: Path) -> None:
     print(f"10 updates a second: {median:.1f} ms each, 99% within {late:.1f} ms, {share:.0%} of a core")
     for minutes in (1, 60):
         with write_loop(folder / "sound.raw", audio, 16000, minutes).open("rb") as raw:
-            print(
-                f"listen --hop 1, {minutes} min: {cold('listen', run.folder, '--stdin', '--hop', 1, stdin=raw)[1]:.3f} GB"
-            )
+            _, peak = cold("listen", run.folder, "--stdin", "--hop", 1, stdin=raw)
+        print(f"listen --hop 1, on {minutes} min: {peak:.3f} GB")
 
 
 def onnx(run: Run, folder: Path) -> Iterator[list[object]]:

@@ -151,3 +151,14 @@ def test_light_for_the_wrong_model_is_refused(seeing_run, blinky_run, tmp_path, 
         "predict", blinky_run.folder, tmp_path / "t.csv", "--out", tmp_path, fails="has 1 LED(s), but the model needs 3"
     )
     cli("predict", seeing_run.folder, tmp_path / "t.csv", "--out", tmp_path, fails="has no camera")
+
+
+def test_tables_as_a_spreadsheet_leaves_them(blinking, tmp_path):
+    rows = "".join(f"0,5;ok;{frame / 30:.4f};0,25\r\n" for frame in range(900))
+    (tmp_path / "a.csv").write_text(f"LED_1;note;seconds;LED_0\r\n{rows}", "utf-8-sig")
+    assert read_light(tmp_path / "a.csv").values[0].tolist() == [0.25, 0.5]
+    (tmp_path / "a.labels.csv").write_text("start,end,label\n0,9,le café\n10,19,le\xa0cafe\u0301\n20,29,dog", "utf-8")
+    assert LabelledTraces(0, root=tmp_path, split=(1, 0, 0)).target.classes == ("dog", "le café")
+    (tmp_path / "places.tsv").write_text("x;y\n1.200;30,5")
+    with pytest.raises(UserError, match="decimals or thousands"):
+        read_light(blinking[0], positions=tmp_path / "places.tsv")

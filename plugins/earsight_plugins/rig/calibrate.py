@@ -13,7 +13,7 @@ from earsight.files import require_new
 from earsight_plugins.geometry.camera import Camera, Floats, directions, rotation
 from earsight_plugins.geometry.rigs import load_rig
 from earsight_plugins.rig.recording import Files, Recording
-from earsight_plugins.sounds.tables import number, read_table, seconds
+from earsight_plugins.sounds.tables import number, pixel, read_table, seconds
 from earsight_plugins.spatial.locate import HIGHEST_RATE, locate_in
 from earsight_plugins.spatial.search import spanned
 from earsight_plugins.video.reading import Size, Video
@@ -79,11 +79,11 @@ def _read_claps(path: Path, size: Size, distance: float, duration: float) -> tup
         raise UserError(f"{path}: calibration needs {FEWEST_CLAPS} to {MOST_CLAPS} claps, not {len(rows)}")
     for row in rows:
         times.append(time := seconds(row["time"], row[""]))
-        pixels.append(pixel := [number(row[axis], row[""]) for axis in "xy"])
+        pixels.append(spot := pixel(row))
         if not 0 <= time < duration:
             raise UserError(f"{row['']}: {time:g} s is outside the audio, which lasts {duration:.1f} s")
-        if not (0 <= pixel[0] <= size[0] and 0 <= pixel[1] <= size[1]):
-            raise UserError(f"{row['']}: the pixel {pixel} is outside the picture of {size[0]} x {size[1]}")
+        if not (0 <= spot[0] <= size[0] and 0 <= spot[1] <= size[1]):
+            raise UserError(f"{row['']}: the pixel {spot} is outside the picture of {size[0]} x {size[1]}")
     slopes = ((np.array(size) - 1) / 2 - pixels) / (size[0] / 2)
     if np.linalg.svd(slopes - slopes.mean(axis=0), compute_uv=False)[-1] < 0.05 * len(rows) ** 0.5:
         raise UserError(f"{path}: the claps lie on one line. Spread them over the picture, high and low.")

@@ -77,6 +77,13 @@ def number(cell: str, place: object) -> float:
     raise UserError(f"{place}: {cell!r} is not a number")
 
 
+def pixel(row: dict[str, str]) -> tuple[float, float]:
+    """A row's x and y."""
+    for cell in (row[axis] for axis in "xy" if re.fullmatch(r"[1-9]\.\d{3}", row[axis])):
+        raise UserError(f"{row['']}: the point in {cell!r} may mark decimals or thousands. Write whole pixels.")
+    return number(row["x"], row[""]), number(row["y"], row[""])
+
+
 def seconds(cell: str, place: object) -> float:
     """A time as seconds, m:ss or h:mm:ss. A comma in a time always marks decimals."""
     parts = cell.replace(",", ".").split(":", 2)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
+from unicodedata import normalize
 
 import attrs
 import numpy as np
@@ -113,12 +114,13 @@ def _intervals(traces: Path, labels: Path) -> Iterator[Interval]:
         lines = enumerate(read_text(labels).splitlines(), start=1)
         kept = ((number, line.split(None, 2)) for number, line in lines if line.strip() and line[0] != "\\")
         rows = [dict(zip(("", "start", "end", "label"), (f"{labels}:{n}", *cells), strict=False)) for n, cells in kept]
+    if not rows:
+        raise UserError(f"{labels}: there are no labels in it")
     for row in rows:
         if "label" not in row:
             raise UserError(f"{row['']}: needs a start, an end and a label")
-        yield Interval(
-            traces, seconds(row["start"], row[""]), seconds(row["end"], row[""]), row["label"].strip(), row[""]
-        )
+        label = normalize("NFC", " ".join(row["label"].split()))  # labels that look alike are one class
+        yield Interval(traces, seconds(row["start"], row[""]), seconds(row["end"], row[""]), label, row[""])
 
 
 def _require_apart(intervals: list[Interval]) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from earsight import UserError
 from earsight.report import progress_bar, save_picture
-from earsight_plugins.sounds.tables import number, read_table
+from earsight_plugins.sounds.tables import pixel, read_table
 from earsight_plugins.traces.finding import Led, Survey, survey
 from earsight_plugins.traces.series import SATURATED, Reading
 from earsight_plugins.video.reading import Video
@@ -41,7 +41,8 @@ def read_video(
 def _read_positions(path: Path, video: Video) -> list[tuple[float, float]]:
     places = []
     for row in read_table(path, ("x", "y")):
-        places.append((x := number(row["x"], row[""]), y := number(row["y"], row[""])))
+        x, y = pixel(row)
+        places.append((x, y))
         if not (0 <= x < video.size[0] and 0 <= y < video.size[1]):
             raise UserError(f"{row['']}: ({x:g}, {y:g}) is outside the picture of {video.size[0]} x {video.size[1]}")
     return places

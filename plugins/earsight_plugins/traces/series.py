@@ -1,5 +1,6 @@
 """LED traces as numbers: the CSV of them, and their passage to a model's frame rate."""
 
+import re
 from array import array
 from collections.abc import Iterable
 from pathlib import Path
@@ -59,11 +60,11 @@ class Traces:
 
 
 def read_csv(path: Path) -> Traces:
+    """The LEDs are the columns led_0, led_1, ..., or without such names, every column but `seconds`."""
     header, lines = open_table(path, ["seconds"])
-    clock, columns = (
-        header.index("seconds"),
-        [index for index, name in enumerate(header) if name not in ("", "seconds")],
-    )
+    named = sorted((int(name[4:]), index) for index, name in enumerate(header) if re.fullmatch(r"led_\d+", name))
+    others = [index for index, name in enumerate(header) if name not in ("", "seconds")]
+    clock, columns = header.index("seconds"), [index for _, index in named] or others
 
     def rows() -> Iterable[tuple[float, list[float]]]:
         before = -np.inf
