@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import soundfile
-
 from measure import cold, write_loop
 
 PAIR = "data.array={positions: [[0, 0.1, 0], [0, -0.1, 0]]}"

@@ -7,6 +7,7 @@ import time
 import timeit
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -29,13 +30,17 @@ def error_db(ours: Any, theirs: Any) -> float:
 
 
 def cold(*arguments: object, python: bool = False, stdin: Any = None) -> tuple[float, float]:
-    """Seconds and peak gigabytes of an earsight command, or of Python itself, with nothing cached."""
+    """Seconds and peak gigabytes of an earsight command, or of Python itself, with an empty cache."""
     command = [sys.executable, *([] if python else ["-m", "earsight"]), *map(str, arguments)]
-    began, uncached = time.perf_counter(), os.environ | {"EARSIGHT_CACHE_GB": "0"}
-    done = subprocess.run([sys.executable, "-c", LAUNCHER, *command], stdin=stdin, capture_output=True, env=uncached)
+    with TemporaryDirectory() as cache:
+        began, variables = time.perf_counter(), os.environ | {"EARSIGHT_CACHE": cache}
+        done = subprocess.run(
+            [sys.executable, "-c", LAUNCHER, *command], stdin=stdin, capture_output=True, env=variables
+        )
+        spent = time.perf_counter() - began
     if done.returncode:
         raise SystemExit(done.stderr.decode())
-    return time.perf_counter() - began, int(done.stdout) * 1024 / 1e9
+    return spent, int(done.stdout) * 1024 / 1e9
 
 
 def write_loop(path: Path, samples: Any, rate: int, minutes: float) -> Path:

@@ -16,6 +16,7 @@ import librosa
 import numpy as np
 import pyroomacoustics as pra
 import torch
+from measure import error_db, seconds
 from scipy.signal import butter, sosfilt
 
 import earsight
@@ -26,7 +27,6 @@ from earsight_plugins.rooms.mixing import Soundscape, record
 from earsight_plugins.rooms.scenes import Rooms
 from earsight_plugins.spatial.angular import AngularSpectrum
 from earsight_plugins.spectral.mel import Mfcc
-from measure import error_db, seconds
 
 CPU, RATE, SAMPLES, BATCH, SCENES = torch.device("cpu"), 16000, 32000, 16, 3000
 Row = tuple[str, str, float, float, float]  # work, peer, the peer's seconds, ours, error in dB

@@ -6,15 +6,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import plain_torch
 import torch
+from measure import error_db
 from torch import nn
 
 import earsight
-import plain_torch
 from earsight.loop import Loop, learning_rate
 from earsight.report import Table
 from earsight_plugins.networks.layers import Standardise
-from measure import error_db
 
 SCENES, EPOCHS = {"seeing/bilinear": 512, "blinky/learned": 192}, 3
 WEIGHTED = (nn.Conv1d, nn.Conv2d, nn.ConvTranspose2d, nn.Linear, nn.BatchNorm1d, nn.BatchNorm2d)

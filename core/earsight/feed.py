@@ -23,6 +23,8 @@ from earsight.contracts import Dataset
 from earsight.layering import AUDIO, TARGET
 from earsight.model import Model
 
+AT_ONCE = 1 << 24  # values of audio that are turned into features together
+
 
 def in_batches(indices: Sequence[int], size: int) -> list[Sequence[int]]:
     return [indices[start : start + size] for start in range(0, len(indices), size)]
@@ -59,7 +61,8 @@ class Feed:
         if not self._columns:
             return self._fresh(split, indices)
         stored = {name: column.read(split, indices) for name, column in self._columns.items()}
-        if missing := [index for index in indices if any(index not in found for found in stored.values())]:
+        lacking = [index for index in indices if any(index not in found for found in stored.values())]
+        for missing in in_batches(lacking, max(AT_ONCE // self.dataset.source.size, 1)):
             with torch.no_grad():
                 fresh = self.model.compute(self._fresh(split, missing), self._columns.keys() - {TARGET})
             for name, found in stored.items():

@@ -22,7 +22,7 @@ from earsight.recipe import TrainSettings
 from earsight.report import progress_bar, say
 from earsight.runs import BEST, LATEST, load_checkpoint, save_checkpoint
 
-FIT_SCENES = 256
+FIT_SCENES, FIT_VALUES = 256, 1 << 27  # fewer scenes if they are wide, as those of 100 nodes are
 SAVE_SECONDS = 120
 
 
@@ -119,7 +119,8 @@ class Loop:
     @torch.no_grad()
     def _fit_statistics(self, fitted: Collection[str]) -> None:
         def batches(name: str) -> Iterator[Tensor]:
-            sample = in_batches(self._order(0)[:FIT_SCENES], 16)
+            count = min(FIT_SCENES, max(FIT_VALUES // self.experiment.dataset.source.size, 8))
+            sample = in_batches(self._order(0)[:count], 16)
             for _, values in self.experiment.feed.batches("train", sample):
                 yield self.model.compute(values, [name])[name]
 

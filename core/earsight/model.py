@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
 from typing import Any, Protocol
 
 import torch
@@ -35,11 +34,9 @@ class Copies(nn.ModuleList):
         self.output = single.evolve(axes={**single.axes, axis: len(copies)})
 
     def fit(self, batches: Batches) -> None:
-        def sliced(index: int) -> Iterable[Tensor]:
-            return (batch[:, index : index + 1] for batch in batches())
-
+        sample = list(batches()) if hasattr(self[0], "fit") else []  # read once, not once for each copy
         for index, copy in enumerate(self):
-            getattr(copy, "fit", lambda _: None)(partial(sliced, index))
+            getattr(copy, "fit", lambda _: None)([batch[:, index : index + 1] for batch in sample].copy)
 
     def forward(self, *inputs: Tensor) -> Tensor:
         return torch.cat([copy(*(x[:, i : i + 1] for x in inputs)) for i, copy in enumerate(self)], dim=1)
