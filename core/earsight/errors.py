@@ -23,8 +23,10 @@ def optional(module: str, extra: str) -> Any:
     """A library that only an extra installs."""
     try:
         return import_module(module)
-    except (ImportError, OSError) as error:
-        raise UserError(f"this needs {module} ({error}). Run: pip install 'earsight[{extra}]'") from error
+    except ImportError as error:
+        raise UserError(f"this needs {module} ({error}). Install earsight's extra: pip install '.[{extra}]'") from error
+    except OSError as error:
+        raise UserError(f"{module} needs a library of the system: {error}. Install that.") from error
 
 
 @contextmanager

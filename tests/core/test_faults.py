@@ -64,14 +64,12 @@ def outcome(folder):
     return [[tensor.tolist() for tensor in each.values()] for each in weights], texts, sounds
 
 
-@pytest.mark.parametrize(
-    ("command", "sign"),
-    [("train", signal.SIGKILL), ("train", signal.SIGINT), ("simulate", signal.SIGKILL), ("compare", signal.SIGKILL)],
-)
+@pytest.mark.parametrize("sign", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("command", ["train", "simulate", "compare"])
 def test_a_stop_at_any_write_leads_to_the_same_result(command, sign, blinky_recipe, tmp_path, cli):
     arguments = [command, blinky_recipe, "train.epochs=2", *(["--seeds", 2] if command == "compare" else []), "--out"]
     cli(*arguments, tmp_path / "whole")
-    for moment in count(0, 1 if sign == signal.SIGKILL and command != "compare" else 5):
+    for moment in count(0, (1 if sign == signal.SIGKILL else 3) * (4 if command == "compare" else 1)):
         if not exit_code(child([*arguments, folder := tmp_path / str(moment)], stop_at(moment, sign))):
             break
         cli(*arguments, folder)
