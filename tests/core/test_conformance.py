@@ -113,9 +113,9 @@ def earsight_components():
 
 
 def test_a_local_file_is_a_plugin_only_when_asked(blinky_recipe, tmp_path, cli):
-    (file := tmp_path / "my_layers.py").write_text(LOCAL)
+    (file := tmp_path / "own_layers.py").write_text(LOCAL)
     cli("train", blinky_recipe, "model.dim={use: dim, after: light}", "--plugin", file, "--out", tmp_path / "run")
-    cli("evaluate", tmp_path / "run", fails="needs 'dim' from my_layers.py. Pass that file with --plugin.")
+    cli("evaluate", tmp_path / "run", fails="needs 'dim' from own_layers.py. Pass that file with --plugin.")
     cli("--plugin", file, "evaluate", tmp_path / "run")
     (tmp_path / "bad_layers.py").write_text("import absent")
     cli("list", "--plugin", tmp_path / "bad_layers.py", fails="bad_layers.py did not load")

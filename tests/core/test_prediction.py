@@ -11,7 +11,7 @@ from PIL import Image
 
 import earsight
 from earsight import Signal, UserError
-from earsight.audio import file_blocks, from_array, pick_channels, read_audio, windows
+from earsight.audio import file_blocks, from_array, pick_channels, read_audio, resampled, windows
 from earsight_plugins.geometry.rigs import load_array
 from earsight_plugins.predict.files import predict
 
@@ -140,6 +140,17 @@ def test_resampling_keeps_pitch_length_and_phase(tmp_path, rate):
     soundfile.write(tmp_path / "tone.wav", 0.5 * np.sin(2 * np.pi * 1000 * np.arange(2 * rate) / rate), rate, "FLOAT")
     (tone,) = read_audio(tmp_path / "tone.wav", 16000)
     np.testing.assert_allclose(tone[200:-200], 0.5 * np.sin(2 * np.pi * np.arange(32000) / 16)[200:-200], atol=1e-3)
+
+
+@given(st.integers(4000, 96000), st.integers(4000, 96000), st.integers(50, 5000), st.floats(-0.4, 0.4))
+def test_any_rate_and_block_give_the_same_tone(rate, new_rate, block, offset):
+    def tone(at):
+        return (offset + 0.5 * np.sin(2 * np.pi * 700 * np.arange(round(at / 4)) / at)).astype(np.float32)[:, None]
+
+    blocks = np.split(tone(rate), range(block, rate // 4, block))
+    got, inner = np.concatenate(list(resampled(blocks, rate, new_rate))), slice(new_rate // 20, new_rate // 5)
+    assert len(got) == pytest.approx(len(tone(rate)) * new_rate / rate, abs=1)
+    np.testing.assert_allclose(got[inner], tone(new_rate)[inner], atol=1e-3)
 
 
 def test_a_long_file_is_read_in_flat_memory(tmp_path):

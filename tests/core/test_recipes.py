@@ -3,7 +3,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import earsight
@@ -109,6 +109,18 @@ def test_overrides_swap_insert_and_remove_steps():
 def test_swapping_the_data_drops_its_old_options_but_not_the_new_overrides(write):
     recipe = load_recipe(write("extends: seeing/fc\ndata: {snr: 3}"), ["data.scenes.test=7", "data=nodes"])
     assert recipe.data().filled()["scenes"] == {"train": 4000, "validation": 500, "test": 7}
+
+
+@settings(max_examples=150)
+@given(st.floats(0, 1), st.integers(0, 12), st.text("{}[]:,-&*!|>'\"#%@ \t\n0.e1nul", max_size=4))
+def test_a_mistyped_recipe_loads_or_names_its_file(tmp_path_factory, where, lost, typed):
+    text = Registry().recipes["blinky/best"].read_text()
+    at, path = int(where * len(text)), tmp_path_factory.getbasetemp() / "mistyped.yaml"
+    path.write_text(text[:at] + typed + text[at + lost :])
+    try:
+        assert load_recipe(path).filled("classification")["model"]
+    except UserError as error:
+        assert "mistyped.yaml" in str(error) and "\n" not in str(error)
 
 
 @given(

@@ -23,7 +23,10 @@ def voices(rate=16000):
 def test_mfcc_is_librosas(rate, bands, window):
     audio = voices(rate)
     ours = Mfcc(SOURCE.evolve(rate=rate), bands=bands, window=window)(torch.from_numpy(audio)[None])[0]
-    theirs = librosa.feature.mfcc(y=audio, sr=rate, n_mfcc=12, n_mels=bands, n_fft=window, hop_length=256, center=False)
+    mel = librosa.feature.melspectrogram(y=audio, sr=rate, n_mels=bands, n_fft=window, hop_length=256, center=False)
+    # One floor for all channels: librosa 0.11 does so by itself, and 1.0 floors each.
+    levels = librosa.power_to_db(mel.reshape(-1, mel.shape[-1])).reshape(mel.shape)
+    theirs = librosa.feature.mfcc(S=levels, n_mfcc=12)
     np.testing.assert_allclose(ours.transpose(1, 2), theirs, atol=0.01)
 
 
