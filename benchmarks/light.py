@@ -11,7 +11,7 @@ import earsight
 from earsight_plugins.traces.film import film, film_run
 from earsight_plugins.traces.light import read_light, read_to_csv
 
-SCENES, FPS = 400, 30000 / 1001
+SCENES, FPS = 200, 30000 / 1001
 
 
 def least_correlation(traces: Path, truth: np.ndarray) -> float:
