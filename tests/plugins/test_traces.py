@@ -4,6 +4,7 @@ import msgpack
 import numpy as np
 import pytest
 import torch
+from scipy.ndimage import gaussian_filter
 
 import earsight
 from earsight import Signal, UserError
@@ -12,6 +13,7 @@ from earsight_plugins.traces.dataset import LabelledTraces
 from earsight_plugins.traces.film import film, film_run, places
 from earsight_plugins.traces.light import read_light
 from earsight_plugins.traces.series import Traces
+from earsight_plugins.traces.shake import Tracker
 
 FPS = 30000 / 1001
 
@@ -162,3 +164,12 @@ def test_tables_as_a_spreadsheet_leaves_them(blinking, tmp_path):
     (tmp_path / "places.tsv").write_text("x;y\n1.200;30,5")
     with pytest.raises(UserError, match="decimals or thousands"):
         read_light(blinking[0], positions=tmp_path / "places.tsv")
+
+
+def test_passers_by_do_not_drag_the_picture_away():
+    room, tracker = 128 + 60 * gaussian_filter(np.random.default_rng(0).normal(size=(60, 80)), 1.5), Tracker(60, 80)
+    for index in range(4000):
+        frame, left = room.astype(np.float32), index // 3 % 80
+        frame[10:30, left : left + 6] = 105
+        shift = tracker.follow(frame)
+    assert abs(shift).max() < 0.5

@@ -125,11 +125,14 @@ def _convert(span: Span, names: tuple[str, str]) -> Any:
         traced = torch.export.export(
             span, (_example(span, 2),), dynamic_shapes=({0: torch.export.Dim("batch", max=4096)},)
         )
-        # Not optimised: the optimiser takes a small guard against silence for a zero, and drops it.
+        # Only constants are folded: the whole optimiser takes a small guard against silence for a zero, and drops it.
         program = torch.onnx.export(
             traced, input_names=names[:1], output_names=names[1:], opset_version=20, optimize=False, verbose=False
         )
-    assert program
+        assert program
+        optimiser = optional("onnxscript.optimizer", "onnx")
+        optimiser.fold_constants(program.model)
+        optimiser.remove_unused_nodes(program.model)
     proto = program.model_proto
     for value in (*proto.graph.input, *proto.graph.output):
         value.type.tensor_type.shape.dim[0].dim_param = "batch"

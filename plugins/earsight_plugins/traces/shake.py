@@ -4,7 +4,6 @@ import numpy as np
 from scipy import fft
 
 JUMP = 0.015  # of the picture's long side, from one frame to the next
-MEMORY = 0.98  # of the reference, which follows slow changes of the scene
 CLEAR = 0.3  # the correlation below which a frame says nothing
 
 
@@ -34,7 +33,8 @@ class Tracker:
                 shift = shift + offsets[list(np.unravel_index(response.argmax(), response.shape))]
             self.shift = shift if response.max() > CLEAR * sizes else self.shift
         rows, columns = self._waves(self.shift[:1], self.shift[1:])
-        self.reference = MEMORY * self.reference + spectrum * rows * columns.T
+        # No frame is ever forgotten: passers-by would drag a reference that forgets, a pixel every minute or two.
+        self.reference += spectrum * rows * columns.T
         return self.shift
 
     def _waves(self, downs: np.ndarray, rights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
