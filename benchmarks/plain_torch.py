@@ -83,7 +83,7 @@ class Learned(nn.Module):
             for _ in distances
         )
         self.scene = nn.Sequential(Scale(), *blocks([len(distances), 32, 64, 128, 256]))
-        self.label, self.noise = nn.Linear(256, 5), 0.01
+        self.label = nn.Linear(256, 5)
         self.gains = torch.tensor(0.8 * (distances.min() / distances) ** 2).float()[:, None]
 
     def forward(self, audio: Tensor) -> Tensor:
@@ -91,7 +91,6 @@ class Learned(nn.Module):
         nodes = torch.from_numpy(blocked).split(1, dim=1)
         light = torch.cat([encoder(node) for encoder, node in zip(self.encoders, nodes, strict=True)], dim=1)
         pixels = functional.avg_pool1d((self.gains * light + 0.1).repeat_interleave(3, dim=2), 25)  # 250 Hz to 30
-        pixels = (pixels + self.noise * torch.randn_like(pixels)).clamp(0, 1)
         return self.label(self.scene(pixels + ((255 * pixels).round() / 255 - pixels).detach()).mean(dim=2))
 
 

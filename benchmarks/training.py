@@ -39,6 +39,7 @@ def copy_weights(ours: nn.Module, fitted: nn.Module, plain: nn.Module) -> None:
 def race(recipe: str, folder: Path) -> list[object]:
     earsight.simulate(recipe, folder / "corpus", [f"data.scenes={{train: {SCENES[recipe]}, validation: 16, test: 16}}"])
     overrides = [f"data={folder / 'corpus'}", f"train.epochs={EPOCHS}", "train.precision=float32"]
+    overrides += ["model.camera.noise=0"] * recipe.startswith("blinky")  # each side would draw its own
     run, untrained = earsight.train(recipe, folder / "run", overrides), earsight.check(recipe, overrides)
     settings, steps = run.recipe.train, EPOCHS * SCENES[recipe] // 16
     orders = list(map(Loop(untrained, folder, 0)._order, range(EPOCHS)))
@@ -55,8 +56,6 @@ def race(recipe: str, folder: Path) -> list[object]:
     theirs, ours = time.perf_counter() - began, 60 * run.training["minutes"]
 
     copy_weights(run.model, run.model, plain)
-    for noisy in (module for model in (run.model, plain) for module in model.modules() if hasattr(module, "noise")):
-        noisy.noise = 0
     with torch.no_grad():
         audio, _ = untrained.dataset.load("test", range(4), torch.device("cpu"))
         error = error_db(run.task.full_scores(run.model(audio)), plain.eval()(audio).numpy())

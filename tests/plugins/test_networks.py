@@ -6,8 +6,9 @@ from earsight import Signal
 from earsight.model import count_parameters
 from earsight_plugins.fusion.operators import Concat, Mutan, Tucker
 from earsight_plugins.networks.encoders import BlinkyEncoder, Vgg1d, Vgg2d
+from earsight_plugins.networks.folded import BatchNormRelu
 from earsight_plugins.networks.heads import Doubling
-from earsight_plugins.networks.layers import BatchNormRelu, Standardise
+from earsight_plugins.networks.layers import Standardise
 
 
 @pytest.fixture(autouse=True)
@@ -102,13 +103,15 @@ def test_standardising_is_fitted_over_uneven_batches():
     torch.testing.assert_close(torch.stack([variance, mean]), torch.tensor([[1.0] * 3, [0.0] * 3]), atol=2e-3, rtol=0)
 
 
-def test_folded_batch_norm_is_all_but_the_plain_one():
-    values = (3 * torch.randn(8, 4, 1, 32768) + torch.arange(4.0)[:, None, None]).requires_grad_()
-    folded, plain = BatchNormRelu(4), torch.nn.BatchNorm2d(4)
-    outputs = folded(values), plain(values).relu()
-    slopes = [
-        torch.autograd.grad(output.mean(), layer.weight) for output, layer in zip(outputs, (folded, plain), strict=True)
-    ]
-    assert 0 < (outputs[0] - outputs[1]).std() < 0.02
-    torch.testing.assert_close(*slopes, atol=1e-3, rtol=0)
-    torch.testing.assert_close(folded.eval()(values), plain.eval()(values).relu(), atol=0.01, rtol=0)
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-3), (torch.bfloat16, 2e-2)])
+def test_folded_batch_norm_is_the_plain_one(dtype, tolerance):
+    torch.manual_seed(0)
+    signal = (torch.randn(4, 8, 1, 16384) + torch.arange(16384) % 4).to(dtype, memory_format=torch.channels_last)
+    results, slope = [], torch.randn(signal.shape) + signal
+    for layer in (BatchNormRelu(8), torch.nn.BatchNorm2d(8)):
+        layer.weight.data, layer.bias.data = torch.linspace(0.5, 2, 8), torch.linspace(-1, 1, 8)
+        output = layer(given := signal.clone().requires_grad_()).relu()
+        slopes = torch.autograd.grad(output, [given, *layer.parameters()], slope.to(dtype))
+        results.append([output, *slopes, layer.running_mean, layer.running_var])
+    for ours, plain in zip(*results, strict=True):
+        assert (ours - plain).float().norm() < tolerance * plain.float().norm()

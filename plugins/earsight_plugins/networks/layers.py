@@ -5,7 +5,7 @@ for 1-D and 2-D, and the quickest convolution that torch has.
 """
 
 from collections.abc import Sequence
-from math import gcd, prod
+from math import prod
 from typing import Annotated, Literal, TypeVar
 
 import torch
@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from earsight import Signal
 from earsight.model import Batches
 from earsight.options import Between
+from earsight_plugins.networks.folded import BatchNormRelu
 
 Width = Annotated[int, Between(1, 4096)]
 Small = Annotated[int, Between(1, 32)]
@@ -35,27 +36,6 @@ def convolution(inputs: int, outputs: int, dimensions: int, stride: Pair = (1, 1
     """Three taps in each of one or two dimensions, padded so that a stride s leaves ceil(n / s)."""
     kernel = (1, 3) if dimensions == 1 else (3, 3)
     return he(nn.Conv2d(inputs, outputs, kernel, stride, (kernel[0] // 2, 1), bias=bias))
-
-
-class BatchNormRelu(nn.BatchNorm2d):
-    """Batch normalisation and ReLU that stay quick on a long signal with few channels.
-
-    torch vectorises over channels, so in training neighbouring samples are folded into them. Each
-    phase then has its own batch statistics, which over so many samples are all but equal.
-    """
-
-    def forward(self, input: Tensor) -> Tensor:
-        batch, channels, height, length = input.shape
-        fold = gcd(length, max(64 // channels, 1))
-        if not self.training or fold == 1 or height > 1 or batch * length < 4096 * fold:
-            return super().forward(input).relu_()
-        assert self.running_mean is not None and self.running_var is not None
-        state = [tensor.repeat(fold) for tensor in (self.running_mean, self.running_var, self.weight, self.bias)]
-        folded = input.permute(0, 2, 3, 1).reshape(batch, 1, -1, fold * channels).permute(0, 3, 1, 2)
-        result = nn.functional.batch_norm(folded, state[0], state[1], state[2], state[3], training=True, eps=self.eps)
-        self.running_mean.copy_(state[0].view(fold, -1).mean(dim=0))
-        self.running_var.copy_(state[1].view(fold, -1).mean(dim=0))
-        return result.relu_().permute(0, 2, 3, 1).reshape(batch, 1, length, channels).permute(0, 3, 1, 2)
 
 
 def unit(inputs: int, outputs: int, dimensions: int, norm: Norm, stride: Pair = (1, 1)) -> list[nn.Module]:
