@@ -26,7 +26,7 @@ class BatchNormRelu(nn.BatchNorm2d):
             variance = variances.view(fold, -1).mean(dim=0) * (1 - 1 / len(rows)) + spread
             self.running_mean.lerp_(mean, self.momentum)
             self.running_var.lerp_(variance / (1 - 1 / (batch * length)), self.momentum)
-        result: Tensor = _Folded.apply(rows, self.weight, self.bias, mean, variance, self.eps)
+        result: Tensor = _Folded.apply(rows, self.weight, self.bias, mean, variance, self.eps)  # type: ignore[no-untyped-call]
         return result.view(batch, 1, length, channels).permute(0, 3, 1, 2)
 
 
