@@ -49,7 +49,7 @@ class Survey:
             near[inside].max() == peak
             and inside[1:-1, 1:-1].sum() == len(rows)
             and spread[1] < 9 * spread[0]
-            and self.brightness[row, column] < MOSTLY_ON
+            and np.median(self.brightness[rows + top, columns + left]) < MOSTLY_ON
             and peak > STANDS_OUT * np.median(near[ndimage.maximum_filter(inside, 2 * round(radius) + 7) & ~inside])
         )
         centre = (np.array([left + x, top + y]) + 0.5) * self.scale - 0.5
