@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from scipy.io import wavfile
 
 from earsight.contracts import SPLITS, Dataset, Task
 from earsight.devices import best_device, keep_freed_memory
@@ -87,6 +86,8 @@ def write_corpus(
 
 
 def _write_scenes(dataset: Dataset, task: Task, folder: Path, split: str, scenes: range) -> Iterator[tuple[str, ...]]:
+    from scipy.io import wavfile  # slow to import, and readers of a corpus do not need it
+
     for indices in in_batches(scenes, 4 if best_device().type == "cpu" else PART_SCENES):
         audio, targets = dataset.load(split, indices, best_device())
         for index, samples, target in zip(indices, audio.mT.contiguous().cpu().numpy(), targets.cpu(), strict=True):

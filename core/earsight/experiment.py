@@ -16,7 +16,7 @@ from earsight.feed import Feed, in_batches
 from earsight.layering import AUDIO, TARGET, Overrides
 from earsight.model import Model, count_parameters
 from earsight.recipe import Recipe, load_recipe
-from earsight.registry import Registry, resolve
+from earsight.registry import Registry
 from earsight.report import Block, Table, progress_bar
 from earsight.signals import Signal
 
@@ -38,8 +38,7 @@ class Experiment:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe, self.device = recipe, best_device()
         self.seed = recipe.seed if recipe.train.seed is None else recipe.train.seed
-        with blame("train.optimiser"):
-            self.make_optimiser = resolve(recipe.registry.component(recipe.train.optimiser, ["optimiser"]))
+        self.make_optimiser = recipe.optimiser()
         self.dataset: Dataset = recipe.data().build(recipe.seed)
         self.model, self.task = assemble(recipe, self.dataset.source, self.dataset.target, self.seed)
         self.is_fresh, sent = recipe.train.fresh and self.dataset.endless, self.model.transmitted()

@@ -136,8 +136,9 @@ class Loop:
         model, progress, seed = self.model.train(), self.progress, self.experiment.seed
         for name in self.settings.freeze:
             model.layer(name).eval()
+        rate = learning_rate(self.settings, self._spent())
         for group in self.optimiser.param_groups:
-            group["lr"] = learning_rate(self.settings, self._spent())
+            group["lr"] = rate
         torch.manual_seed(draws.seed_of(seed, "step", progress.step))
         with (
             draws.item_seeds([draws.seed_of(seed, epoch, index) for index in indices]),

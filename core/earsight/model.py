@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any, Protocol
 
 import torch
@@ -35,8 +36,13 @@ class Copies(nn.ModuleList):
 
     def fit(self, batches: Batches) -> None:
         sample = list(batches()) if hasattr(self[0], "fit") else []  # read once, not once for each copy
+
+        def part(index: int) -> list[Tensor]:
+            return [batch[:, index : index + 1] for batch in sample]
+
         for index, copy in enumerate(self):
-            getattr(copy, "fit", lambda _: None)([batch[:, index : index + 1] for batch in sample].copy)
+            if fit := getattr(copy, "fit", None):
+                fit(partial(part, index))
 
     def forward(self, *inputs: Tensor) -> Tensor:
         return torch.cat([copy(*(x[:, i : i + 1] for x in inputs)) for i, copy in enumerate(self)], dim=1)

@@ -75,9 +75,14 @@ class Recipe:
     steps: dict[str, Step]
     train: TrainSettings
     registry: Registry
-    # These two are checked on use: a run predicts without its data's plugin, and the data names the task.
+    # These are checked on use: a run predicts without the plugins that trained it, and the data names the task.
     _data: Entry
     _task: Entry
+    _optimiser: Entry
+
+    def optimiser(self) -> Any:
+        with blame(self._optimiser.error("train.optimiser", "")):
+            return resolve(self.registry.component(self.train.optimiser, ["optimiser"]))
 
     def data(self) -> Part:
         return _part(self._data, "data", ("dataset",), self.registry)
@@ -115,7 +120,8 @@ def load_recipe(recipe: str | Path, overrides: Overrides = (), registry: Registr
     steps = _steps(given["model"], registry)
     for name in set(train.freeze) - steps.keys():
         raise given["train"].error("train.freeze", unknown("step", name, steps))
-    return Recipe(seed, steps, train, registry, given["data"], given.get("task", empty))
+    optimiser = given.get("train", empty).mapping("train").get("optimiser", empty)
+    return Recipe(seed, steps, train, registry, given["data"], given.get("task", empty), optimiser)
 
 
 def _part(entry: Entry, key: str, kinds: Sequence[str], registry: Registry) -> Part:

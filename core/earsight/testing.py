@@ -29,7 +29,7 @@ def check_component(component: str | type, *sources: Signal, target: Signal | No
         torch.manual_seed(0)
         given = [value[items.start : items.stop] for value in inputs]
         with draws.item_seeds(items):
-            if target and "class" not in layer.output.axes:  # an augmentation
+            if target and augments:
                 return torch.as_tensor(layer(*given, torch.zeros(len(items), *target.shape, dtype=torch.long))[0])
             return torch.as_tensor(layer(*given))
 

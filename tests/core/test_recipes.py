@@ -38,6 +38,7 @@ def test_a_mistake_names_file_line_and_cure(write):
         ("train: {lr: .nan}", "expected a number above 0"),
         ("train: {lr: 1e999}", "expected a number above 0"),
         ("train: {epochs: null}", "would never end"),
+        ("train:\n  optimiser: moun", "mine.yaml:3: train.optimiser: unknown component 'moun'. Did you mean 'muon'?"),
         ("train: {betas: [0.5]}", "a list of 2"),
         ("seed: 1\nseed: 2", "mine.yaml:3: 'seed' is given twice"),
         ("trian: {}", "Did you mean 'train'?"),
