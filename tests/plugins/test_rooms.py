@@ -18,6 +18,8 @@ from earsight_plugins.rooms.nodes import Nodes
 from earsight_plugins.rooms.render import render
 from earsight_plugins.rooms.room import Room
 from earsight_plugins.rooms.scenes import Rooms
+from earsight_plugins.rooms.simulated import Scenes
+from earsight_plugins.sounds.bank import varied_excerpt
 from earsight_plugins.spatial.angular import AngularSpectrum
 
 CPU = torch.device("cpu")
@@ -30,6 +32,19 @@ def test_a_scene_depends_on_seed_split_and_index_alone(kind):
     assert torch.equal(again, audio[[5, 2]]) and torch.equal(same_targets, targets[[5, 2]])
     others = [kind(1).load("train", [0], CPU)[0], kind(0).load("test", [0], CPU)[0], kind(0).load("heard", [0], CPU)[0]]
     assert len(torch.cat([audio, *others]).unique(dim=0)) == 11
+
+
+def test_only_fresh_scenes_have_varied_sounds():
+    plain, varied = (Rooms(0, scenes=Scenes(2, 3, 3), seconds=0.25, variety=variety) for variety in (0, 0.12))
+    for split, index, same in [("train", 1, True), ("train", 2, False), ("validation", 2, True), ("heard", 2, True)]:
+        (audio, mask), (other_audio, other_mask) = (rooms.load(split, [index], CPU) for rooms in (plain, varied))
+        assert mask.equal(other_mask) and audio.equal(other_audio) == same
+
+
+def test_a_varied_tone_changes_pitch_by_up_to_the_variety():
+    tone, rng = np.sin(2 * np.pi * np.arange(40000) / 16).astype(np.float32), np.random.default_rng(0)
+    pitches = [np.abs(np.fft.rfft(varied_excerpt(tone, 16000, 500, rng, 0.25)[500:])).argmax() for _ in range(60)]
+    assert 800 <= min(pitches) < 840 and 1200 < max(pitches) <= 1250
 
 
 @pytest.mark.filterwarnings("ignore:This DataLoader will create")

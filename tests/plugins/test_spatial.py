@@ -155,3 +155,24 @@ def test_each_weighting_is_steered_to_its_own_source():
         column, row = divmod(int(beam.argmax()), 121)
         ray = camera.rays(179.5 + camera.focal_length * np.tan(np.radians(row - 60)), 4 * column + 1.5)
         np.testing.assert_allclose(ray, directions(*angles), atol=0.02)
+
+
+@pytest.mark.parametrize("column", [3, 31])
+def test_a_column_hears_a_sound_and_its_echo_at_the_same_lags_wherever_it_is(column):
+    array, late = load_array("square"), 20
+    azimuth = np.degrees(np.arctan((239.5 - (12 * column + 5.5)) / Camera().focal_length))
+    audio = torch.from_numpy(heard(array.positions, (azimuth, 0)))
+    audio[0] += 0.4 * audio[0].roll(late)
+    source = array.signal(16000, 16000, camera={})
+    correlate = Correlate(source, bins := BinWeights(source, streams=1).output)
+    lags = correlate(audio[None], torch.ones(1, *bins.shape))[0, 0]
+    alignment = Beams(correlate.output, margin=0).alignment.unflatten(1, (-1, 40))[:, :, column]
+    aligned = (lags[:, None] @ alignment)[:, 0]
+    assert aligned.argmax(dim=1).tolist() == [32] * 6
+    # To first order, the phase of 1 + a exp(-iwt) is a pair of opposite peaks of a / 2.
+    np.testing.assert_allclose(aligned[:3, [32 - late, 32 + late]] / aligned[:3, 32:33], [[0.2, -0.2]] * 3, atol=0.04)
+
+
+def test_steering_tables_have_a_limit():
+    with pytest.raises(UserError, match="over 400,000,000 values"):
+        Beams(Signal({"stream": 8, "pair": 496, "lag": 500}, 16000, geometry={"camera": {}}))

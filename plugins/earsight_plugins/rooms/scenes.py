@@ -11,7 +11,7 @@ from torch import Tensor
 
 from earsight import Signal, UserError
 from earsight.audio import Samples
-from earsight.options import Between, NotNegative, plain
+from earsight.options import Between, NotNegative, Share, plain
 from earsight.report import Block
 from earsight_plugins.geometry import Point
 from earsight_plugins.geometry.arrays import Array, Preset
@@ -27,7 +27,7 @@ from earsight_plugins.rooms.plan import draw_scene
 from earsight_plugins.rooms.render import render
 from earsight_plugins.rooms.room import Box, Room, bounds, draw, in_words
 from earsight_plugins.rooms.simulated import Decibels, Duration, Rate, Scenes, Simulated
-from earsight_plugins.sounds.bank import excerpt
+from earsight_plugins.sounds.bank import excerpt, varied_excerpt
 
 Objects = Annotated[int, Between(0, 32)]
 
@@ -66,7 +66,8 @@ class Rooms(Simulated):
     window); white noise is `snr` dB below the mixture. A pair [low, high] is drawn anew for each
     scene or object. `speech` and `sounds` are folders of recordings; without them, sounds are synthesised.
     A `rig` file gives the array, mount and camera at once. `nodes`, in the room's metres, replaces
-    the array by single microphones, such as Blinkies have.
+    the array by single microphones, such as Blinkies have. The further scenes that `train.fresh`
+    asks for play each sound through a random filter, at a speed changed by up to `variety`.
     """
 
     def __init__(
@@ -90,6 +91,7 @@ class Rooms(Simulated):
         snr: Decibels | tuple[Decibels, Decibels] | None = 30.0,
         seconds: Duration = 2.0,
         rate: Rate = 16000,
+        variety: Share = 0.12,
     ) -> None:
         kinds = {name: (classes[name] if isinstance(classes, Mapping) else None) or ObjectClass() for name in classes}
         if not 1 <= len(kinds) == len(classes) < 255 or "background" in kinds:
@@ -102,7 +104,7 @@ class Rooms(Simulated):
             seed, scenes, room, rate, find_banks(kinds, speech, sounds), [x for x in files if isinstance(x, Path)]
         )
         self.objects, self.distance, self.spacing, self.level, self.snr = objects, distance, spacing, level, snr
-        geometry = {"camera": plain(camera)}
+        self.variety, geometry = variety, {"camera": plain(camera)}
         self.source = self.array.signal(round(seconds * rate), rate, **geometry)
         if self.nodes is not None:
             self.source = node_signal(self.nodes, room.smallest(), None, self.source.shape[1], rate)
@@ -131,7 +133,7 @@ class Rooms(Simulated):
     def load(self, split: str, indices: Sequence[int], device: torch.device) -> tuple[Tensor, Tensor]:
         rngs = [self.rng(split, index) for index in indices]
         layouts = [self.layout(rng) for rng in rngs]
-        soundscapes = [self._soundscape(split, layout, rng) for layout, rng in zip(layouts, rngs, strict=True)]
+        soundscapes = [self._soundscape(split, *scene) for scene in zip(indices, layouts, rngs, strict=True)]
         audio = record(self.room, soundscapes, self.source.shape[1], self.rate, device)
         if self.snr is not None:
             levels = torch.linalg.vector_norm(audio, dim=(1, 2)) / self.source.size**0.5
@@ -141,19 +143,21 @@ class Rooms(Simulated):
             audio.addcmul_(self.noise(split, indices, device), (levels * ratios)[:, None, None])
         return audio, render([layout.spheres() for layout in layouts], self.camera, device)
 
-    def _soundscape(self, split: str, layout: Layout, rng: np.random.Generator) -> Soundscape:
+    def _soundscape(self, split: str, index: int, layout: Layout, rng: np.random.Generator) -> Soundscape:
         lead = response_length(layout.box, self.rate)  # the room is already ringing when the window opens
-        sounds = [self._sound(split, label, lead, rng) for label in layout.labels]
+        variety = self.variety if split == "train" and index >= self.sizes[split] else 0
+        sounds = [self._sound(split, label, lead, variety, rng) for label in layout.labels]
         mouths = [placed.mouth for placed in layout.objects]
         if not sounds:
             sounds, mouths = [np.zeros(lead + self.source.shape[1], np.float32)], [np.array(layout.box.size) / 2]
         return Soundscape(layout.box, layout.rig.microphones, np.array(mouths), sounds)
 
-    def _sound(self, split: str, label: int, lead: int, rng: np.random.Generator) -> Samples:
+    def _sound(self, split: str, label: int, lead: int, variety: float, rng: np.random.Generator) -> Samples:
         clips = self.clips[split][label - 1]
         first = rng.integers(len(clips))
         for tried in range(len(clips)):  # a silent clip cannot stand for an object
-            sound = excerpt(self.decoder.samples(clips[(first + tried) % len(clips)]), self.source.shape[1], lead, rng)
+            wanted = self.decoder.samples(clips[(first + tried) % len(clips)]), self.source.shape[1], lead, rng
+            sound = varied_excerpt(*wanted, variety) if variety else excerpt(*wanted)
             if (power := float(np.square(sound[lead:]).mean())) > 1e-14:
                 return sound * np.float32(10 ** (draw(self.level, rng) / 20) / power**0.5)
         raise UserError(f"every {split} recording of {self.target.classes[label]!r} is silent")

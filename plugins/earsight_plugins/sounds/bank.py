@@ -81,3 +81,11 @@ def excerpt(clip: Samples, length: int, lead: int, rng: np.random.Generator) -> 
     piece = clip[max(start - lead, 0) : start + length]
     before = max(lead - start, 0)
     return np.pad(piece, (before, lead + length - before - len(piece)))
+
+
+def varied_excerpt(clip: Samples, length: int, lead: int, rng: np.random.Generator, variety: float) -> Samples:
+    """An `excerpt` as another voice might make it: up to `variety` faster or slower, and through a random filter."""
+    speed = (1 + variety) ** rng.uniform(-1, 1)
+    piece = excerpt(clip, round(length * speed), round(lead * speed), rng)
+    played = np.interp(np.arange(lead + length) * speed, np.arange(len(piece)), piece)
+    return np.convolve(played, [1, *rng.normal(0, 0.25, 6)])[: len(played)].astype(np.float32)

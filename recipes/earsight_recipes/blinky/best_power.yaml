@@ -4,7 +4,6 @@ model:
   mel:   null
   power: {use: power, buffer: 64, after: dc}
   vary:  {nodes: null, time_mask: 0}
-  mix:   null
   code:  null
   blinky: {use: led_map, curve: linear}
   strengths: null
