@@ -14,6 +14,7 @@ import earsight
 from earsight import UserError
 from earsight_plugins.geometry.camera import Camera, angles, directions
 from earsight_plugins.rooms.creatures import HEIGHTS, creatures
+from earsight_plugins.rooms.images import lattice
 from earsight_plugins.rooms.nodes import Nodes
 from earsight_plugins.rooms.render import render
 from earsight_plugins.rooms.room import Room
@@ -32,6 +33,13 @@ def test_a_scene_depends_on_seed_split_and_index_alone(kind):
     assert torch.equal(again, audio[[5, 2]]) and torch.equal(same_targets, targets[[5, 2]])
     others = [kind(1).load("train", [0], CPU)[0], kind(0).load("test", [0], CPU)[0], kind(0).load("heard", [0], CPU)[0]]
     assert len(torch.cat([audio, *others]).unique(dim=0)) == 11
+
+
+def test_the_images_of_each_random_room_are_found_once():
+    rooms = Rooms(0, room=Room(rt60=(0.1, 0.15)), seconds=0.25)
+    lattice.cache_clear()
+    rooms.load("train", range(12), CPU)
+    assert lattice.cache_info().misses == 12
 
 
 def test_only_fresh_scenes_have_varied_sounds():

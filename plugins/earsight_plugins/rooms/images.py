@@ -65,21 +65,22 @@ def lattice(box: Box, device: torch.device) -> Lattice:
     counts = (radius / size).astype(int) + 1
     if 8 * math.prod(counts.tolist()) > MAX_IMAGES:
         raise UserError(f"an RT60 of {box.rt60:g} s in this room needs over {MAX_IMAGES:,} images. Shorten it.")
-    octant = np.indices(counts).reshape(3, -1).T
-    distances = np.linalg.norm(octant * size, axis=1)
+    octant, sides = np.indices(counts).reshape(3, -1), size[:, None]  # axes first: sums over them are then quick
+    distances, bounces = np.linalg.norm(octant * sides, axis=0), octant.sum(axis=0)
+    losses = kept ** np.arange(bounces[-1] + 1)
     # An image may be nearer than its cell's centre, and the direct path as long as the room.
-    energies = kept ** octant.sum(axis=1) / np.maximum(distances, diagonal / 2) ** 2
+    energies = losses[bounces] / np.maximum(distances, diagonal / 2) ** 2
     weakest_first = np.argsort(energies, kind="stable")
-    dropped = np.cumsum((energies * 2.0 ** np.count_nonzero(octant, axis=1))[weakest_first])
+    dropped = np.cumsum((energies * (1 << np.count_nonzero(octant, axis=0)))[weakest_first])
     audible = weakest_first[dropped > dropped[-1] * 10 ** (-INAUDIBLE_DB / 10)]
-    cells = octant[audible[np.argsort(distances[audible], kind="stable")]]
-    for axis in range(3):
-        cells = np.concatenate([cells, cells[cells[:, axis] > 0] * (1 - 2 * np.eye(3, dtype=int)[axis])])
+    cells = octant.take(audible[np.argsort(distances[audible], kind="stable")], axis=1)
+    for axis, mirror in enumerate(1 - 2 * np.eye(3, dtype=int)[..., None]):
+        cells = np.hstack([cells, cells.compress(cells[axis] > 0, axis=1) * mirror])
     # About the room's centre, an image is at cell * size + sign * source.
-    offsets, signs = cells * size, 1 - 2 * (cells % 2)
-    terms = np.column_stack([np.square(offsets).sum(axis=1), np.ones(len(cells)), offsets * signs, offsets, signs])
-    gains = math.sqrt(kept) ** np.abs(cells).sum(axis=1)
-    on_device = [torch.tensor(table, dtype=torch.float32, device=device) for table in (gains, terms.T.copy())]
+    offsets, signs = cells * sides, 1 - 2 * (cells & 1)
+    rows = [np.square(offsets).sum(axis=0), np.ones(cells.shape[1]), offsets * signs, offsets, signs]
+    terms, gains = np.vstack(rows, dtype=np.float32), np.sqrt(losses)[np.abs(cells).sum(axis=0)]
+    on_device = [torch.as_tensor(table, dtype=torch.float32, device=device) for table in (gains, terms)]
     return Lattice(on_device[0], on_device[1], float(distances[audible].max()) + diagonal)
 
 

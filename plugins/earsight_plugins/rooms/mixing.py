@@ -1,6 +1,6 @@
 """Dry sounds, played in their rooms and heard by microphones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
 
@@ -35,9 +35,9 @@ def check_room(room: Room, rate: int) -> None:
     response_length(room.smallest(), rate)
 
 
-def record(room: Room, scenes: Sequence[Soundscape], samples: int, rate: int, device: torch.device) -> Tensor:
-    """(scene, mic, samples)."""
-    audio, done = torch.empty(len(scenes), len(scenes[0].microphones), samples, device=device), 0
+def record(room: Room, scenes: Iterable[Soundscape], samples: int, rate: int, device: torch.device) -> Tensor:
+    """(scene, mic, samples). Scenes that are made as they are asked for find their room's images still cached."""
+    audio = []
     for group in _alike(scenes, 1 if device.type == "cpu" or room.is_general else 256):
         box, microphones = group[0].box, group[0].microphones
         sources = np.concatenate([scene.sources for scene in group])
@@ -58,12 +58,11 @@ def record(room: Room, scenes: Sequence[Soundscape], samples: int, rate: int, de
             spectra *= _high_pass(length, rate, device)
         heard = torch.fft.rfft(responses, length) * spectra[:, None]
         mixed = torch.stack([each.sum(dim=0) for each in heard.split([len(scene.sources) for scene in group])])
-        audio[done : done + len(group)] = torch.fft.irfft(mixed)[..., start : start + samples]
-        done += len(group)
-    return audio
+        audio.append(torch.fft.irfft(mixed)[..., start : start + samples])
+    return torch.cat(audio)
 
 
-def _alike(scenes: Sequence[Soundscape], most: int) -> Iterator[list[Soundscape]]:
+def _alike(scenes: Iterable[Soundscape], most: int) -> Iterator[list[Soundscape]]:
     """Neighbours that share a room and its microphones, and so can be worked on together."""
     for _, run in groupby(scenes, key=lambda scene: (scene.box, scene.microphones.tobytes())):
         alike = list(run)

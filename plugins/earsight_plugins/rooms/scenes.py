@@ -133,7 +133,7 @@ class Rooms(Simulated):
     def load(self, split: str, indices: Sequence[int], device: torch.device) -> tuple[Tensor, Tensor]:
         rngs = [self.rng(split, index) for index in indices]
         layouts = [self.layout(rng) for rng in rngs]
-        soundscapes = [self._soundscape(split, *scene) for scene in zip(indices, layouts, rngs, strict=True)]
+        soundscapes = (self._soundscape(split, *scene) for scene in zip(indices, layouts, rngs, strict=True))
         audio = record(self.room, soundscapes, self.source.shape[1], self.rate, device)
         if self.snr is not None:
             levels = torch.linalg.vector_norm(audio, dim=(1, 2)) / self.source.size**0.5
