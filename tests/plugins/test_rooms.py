@@ -147,9 +147,8 @@ def test_users_own_classes_with_a_short_bark_at_another_rate(seeing_recipe, tmp_
         soundfile.write(tmp_path / f"beeps/{take}.wav", clip, 44100)
     (tmp_path / "ball.yaml").write_text("parts: [{start: [0, 0, 0.5], radius: 0.5}]\nmouth: [0, 0, 0.5]")
     classes = {"robot": {"shape": tmp_path / "ball.yaml", "sounds": tmp_path / "beeps"}}
-    rooms = earsight.check(
-        seeing_recipe, {"data.classes": classes, "data.objects": 1, "data.seconds": 2, "data.room.rt60": 0}
-    ).dataset
+    data = {"classes": classes, "objects": 1, "seconds": 2, "room": {"rt60": 0}, "scenes": {"train": 12}}
+    rooms = earsight.check(seeing_recipe, {"data": data}).dataset
     audio, masks = rooms.load("train", range(12), CPU)
     assert rooms.target.classes == ("background", "robot") and masks.unique().tolist() == [0, 1]
     assert (torch.fft.rfft(audio[:, 0]).abs().argmax(dim=1) == 2000).all() and audio.std(dim=(1, 2)).min() > 0.003
