@@ -7,6 +7,7 @@ import soundfile
 import torch
 
 from earsight import Signal, UserError
+from earsight.testing import check_component
 from earsight_plugins.geometry.arrays import PRESETS, Array
 from earsight_plugins.geometry.camera import Camera, directions
 from earsight_plugins.geometry.rigs import load_array
@@ -176,3 +177,9 @@ def test_a_column_hears_a_sound_and_its_echo_at_the_same_lags_wherever_it_is(col
 def test_steering_tables_have_a_limit():
     with pytest.raises(UserError, match="over 400,000,000 values"):
         Beams(Signal({"stream": 8, "pair": 496, "lag": 500}, 16000, geometry={"camera": {}}))
+
+
+@pytest.mark.parametrize("echoes", [0, 32])
+def test_a_single_pair_can_be_steered(echoes):
+    pair = Array([(0, 0.1, 0), (0, -0.1, 0)]).signal(16000, 16000, camera={})
+    check_component(Beams, pair.evolve(axes={"stream": 2, "pair": 1, "lag": 41}), echoes=echoes)

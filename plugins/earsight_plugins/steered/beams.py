@@ -57,7 +57,7 @@ class Beams(nn.Module):
         leads = pair_leads(source.geometry["microphones"]) * float(source.rate)
         steering = _interpolation(camera.rays(middle + camera.focal_length * slopes, across) @ leads, lags)
         alignment = _interpolation(camera.rays(middle, across) @ leads + offsets, lags)
-        self.register_buffer("steering", steering.view(pairs * lags, -1) / pairs**0.5, persistent=False)
+        self.register_buffer("steering", steering.reshape(pairs * lags, -1) / pairs**0.5, persistent=False)
         self.register_buffer("alignment", alignment.flatten(1, 2), persistent=False)
         self.direct = nn.Linear(rows, width, bias=False)
         self.echoes = nn.Parameter(torch.randn(width, pairs * len(offsets)) * 0.3 / (pairs * len(offsets)) ** 0.5)
