@@ -19,10 +19,8 @@ def chances(rooms: Rooms, layout: Layout, label: int, true: Placed) -> torch.Ten
     to_camera, masks = layout.rig.eye - true.foot, []
     for body in rooms.bodies[label - 1]:
         for facing in (0, 180) if body.facing == "side" else [np.degrees(np.arctan2(to_camera[1], to_camera[0]))]:
-            foot = (true.mouth - (turn := rotation(facing)) @ body.mouth) * (1, 1, 0)
-            centres, radii = foot + body.spheres[:, :3] @ turn.T, body.spheres[:, 3:]
-            if (centres - radii)[:, :2].min() > 0 and (centres + radii < layout.box.size).all():
-                guess = Placed(foot, np.hstack([centres, radii]), true.mouth)
+            guess = Placed.standing(body, (true.mouth - rotation(facing) @ body.mouth) * (1, 1, 0), facing)
+            if guess.fits(layout.box):
                 masks.append(attrs.evolve(layout, labels=[1], objects=[guess]).spheres())
     return render(masks, rooms.camera, CPU).float().mean(dim=0)
 

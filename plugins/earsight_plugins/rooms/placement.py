@@ -55,6 +55,18 @@ class Placed:
     spheres: Floats
     mouth: Floats
 
+    @classmethod
+    def standing(cls, body: Body, foot: Floats, azimuth: float) -> "Placed":
+        turn = rotation(azimuth)
+        spheres = np.hstack([foot + body.spheres[:, :3] @ turn.T, body.spheres[:, 3:]])
+        return cls(foot, spheres, foot + turn @ body.mouth)
+
+    def fits(self, box: Box) -> bool:
+        """Feet may sink into the floor."""
+        centres, radii = self.spheres[:, :3], self.spheres[:, 3:]
+        inside = (centres - radii)[:, :2].min() > 0 and (centres + radii < box.size).all()
+        return bool(inside and ((self.mouth > 0) & (self.mouth < box.size)).all())
+
 
 def place(
     bodies: Sequence[Body], box: Box, rig: Rig, distance: Sequence[float], spacing: float, rng: np.random.Generator
@@ -68,11 +80,9 @@ def place(
         for foot in feet[(depths >= min(distance)) & (depths <= max(distance))]:
             if any(math.dist(foot, other.foot) < spacing for other in placed):
                 continue
-            turn = rotation(_facing(body.facing, eye - foot, heading, rng))
-            centres, radii, mouth = foot + body.spheres[:, :3] @ turn.T, body.spheres[:, 3:], foot + turn @ body.mouth
-            inside = (centres - radii)[:, :2].min() > 0 and (centres + radii < box.size).all()
-            if inside and ((mouth > 0) & (mouth < box.size)).all() and rig.camera.sees(rig.own_axes(mouth)):
-                placed.append(Placed(foot, np.hstack([centres, radii]), mouth))
+            tried = Placed.standing(body, foot, _facing(body.facing, eye - foot, heading, rng))
+            if tried.fits(box) and rig.camera.sees(rig.own_axes(tried.mouth)):
+                placed.append(tried)
                 break
         else:
             raise UserError(
