@@ -4,11 +4,14 @@ from itertools import count
 
 import pytest
 import torch
+from matplotlib.figure import Figure
 
 import earsight
 from earsight import UserError, loop
 from earsight.files import claim
 from earsight.recipe import TrainSettings
+from earsight.report import Table
+from earsight_plugins.evaluate.sweeps import plot
 from earsight_plugins.optimisers.muon import Muon
 
 
@@ -136,6 +139,17 @@ def test_a_sweep_scores_each_value(blinky_run, tmp_path, cli):
     )
     assert rows[1] == {"model.camera.fps": "30", **blinky_run.metrics}
     assert rows[0]["model.camera.fps"] == "10" and picture.read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("values", "places", "scores"),
+    [(["60", "5", "1e1"], [5, 10, 60], [1, 2, 0]), (["random", "0"], [0, 1], [0, 1])],
+)
+def test_a_sweep_is_plotted_to_scale_if_it_is_of_numbers(values, places, scores, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: drawn.extend(figure.axes[0].lines))
+    plot(Table("", ["option", "score"], [[value, index] for index, value in enumerate(values)]))
+    assert drawn[0].get_xydata().T.tolist() == [places, scores]
 
 
 def test_fresh_scenes_never_repeat(blinky_recipe, tmp_path, monkeypatch):

@@ -24,10 +24,14 @@ def sweep(
 
 def plot(table: Table) -> list[Block]:
     blocks: list[Block] = []
+    try:
+        rows = sorted([float(value), *scores] for value, *scores in table.rows)
+    except ValueError:  # words, which stand evenly and in their own order
+        rows = [list(row) for row in table.rows]
     with drawing(blocks, table.title, 6, 3.5) as figure:
         axes = figure.add_subplot(title=table.title, xlabel=table.header[0], ylabel="score")
         for index, name in enumerate(table.header[1:], start=1):
-            axes.plot([row[0] for row in table.rows], [row[index] for row in table.rows], "o-", label=name)
+            axes.plot([row[0] for row in rows], [row[index] for row in rows], "o-", label=name)
         axes.set_ylim(bottom=0)
         axes.legend()
     return blocks
