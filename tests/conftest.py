@@ -72,7 +72,7 @@ def blinky_run(blinky_recipe, tmp_path_factory):
 def tones_run(tmp_path_factory):
     """blinky/best at its full size, trained enough to tell three synthesised voices apart."""
     data = "data={use: nodes, seconds: 2, classes: [male, dog, cat], scenes: {train: 96, validation: 9, test: 60}}"
-    overrides = [data, "data.room.rt60=0.1", "train.epochs=10", "train.batch=16", "model.mix=null"]
+    overrides = [data, "data.room.rt60=0.1", "train.epochs=10", "train.batch=16"]
     return earsight.train("blinky/best", tmp_path_factory.mktemp("runs") / "tones", overrides)
 
 

@@ -4,11 +4,9 @@ model:
   dc:        {use: dc_blocker}
   mel:       {use: log_mel, bands: 40, window: 512, hop: 256, causal: true}
   vary:      {use: vary, nodes: 1}
-  mix:       {use: mix}
   code:      {use: causal}
   blinky:    {use: tones}
   light:     {use: light, ambient: 0.1}
-  shade:     {use: occlusion, probability: 0.15, only: training}
   camera:    {use: camera, fps: 30, noise: 0.01, bits: 8, phase: random}
   strengths: {use: untones}
   scene:     {use: attend}
